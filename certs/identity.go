@@ -1,0 +1,17 @@
+package certs
+
+// Identity is a proven caller and what the site grants it.
+type Identity struct {
+	// Name owns jobs: a DN in slash form, or the name that a password rule gives.
+	Name string
+	// Account runs its jobs, but for the backends named in Accounts.
+	Account  string
+	Accounts map[string]string
+	// Backends lists those that it may use. Empty means all.
+	Backends []string
+	// Admin sees and controls every job. A limited proxy never has it.
+	Admin bool
+	// QueryOnly marks a limited proxy under a rule without accept_limited: it reaches its own jobs, but
+	// starts none.
+	QueryOnly bool
+}

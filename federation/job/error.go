@@ -1,0 +1,76 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code classifies a refusal or a failure. Each front maps it to its protocol's own in one table.
+type Code string
+
+// Codes for a request that is refused.
+const (
+	Invalid      Code = "invalid"       // the description or request is wrong
+	Unsupported  Code = "unsupported"   // it is sound, but no backend can meet it
+	UnknownQueue Code = "unknown-queue" // it names no backend that the identity may use
+	Denied       Code = "denied"        // the identity may not do this
+	NotFound     Code = "not-found"     // there is no such job, or it is somebody else's
+	WrongState   Code = "wrong-state"   // the job's state rules it out
+	OverLimit    Code = "over-limit"    // it passes a configured limit
+	Closed       Code = "closed"        // the site takes no new jobs
+	Internal     Code = "internal"      // the gateway is at fault; the request may work later
+)
+
+// Codes for a job that failed or was cancelled.
+const (
+	NoExecutable    Code = "no-executable"    // the program does not exist
+	NotExecutable   Code = "not-executable"   // it exists, but may not be run
+	BadDirectory    Code = "bad-directory"    // the working or scratch directory cannot be used
+	BadStream       Code = "bad-stream"       // stdin, stdout or stderr cannot be opened
+	StartFailed     Code = "start-failed"     // the backend could not start it for another reason
+	StageInFailed   Code = "stage-in-failed"  // an input could not be fetched
+	StageOutFailed  Code = "stage-out-failed" // an output could not be delivered
+	TimeLimit       Code = "time-limit"       // it ran past its wall or CPU time
+	HoldExpired     Code = "hold-expired"     // its commit or upload never came
+	UserCancelled   Code = "user-cancelled"   // its owner cancelled it
+	SystemCancelled Code = "system-cancelled" // an admin or the site ended it
+	Lost            Code = "lost"             // its outcome cannot be learnt
+)
+
+// Error is a refusal or a failure, in words that are safe to show to the job's owner.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Field is the JSON name of the Spec field at fault, if one is. A failed transfer of the executable
+	// or of a standard stream names that, rather than stage_in or stage_out.
+	Field string `json:"field,omitempty"`
+}
+
+// Errorf makes an Error.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: Readable.Expand(fmt.Sprintf(format, args...))}
+}
+
+// In returns a copy of e that blames a field.
+func (e *Error) In(field string) *Error {
+	blamed := *e
+	blamed.Field = field
+	return &blamed
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// AsError finds the *Error in err, which must not be nil. Any other error may hold what users should not
+// see, so it becomes a plain Internal one: log the original.
+func AsError(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	return Errorf(Internal, "the gateway could not complete the request; its log has the cause")
+}
+
+// HasCode reports whether err is an *Error with this code.
+func HasCode(err error, code Code) bool {
+	known, ok := errors.AsType[*Error](err)
+	return ok && known.Code == code
+}

@@ -1,0 +1,131 @@
+package job
+
+import "time"
+
+// ID names a job on every front. It holds only lower-case letters, digits and hyphens, which every client
+// keeps intact.
+type ID string
+
+// Job is a Spec and all that has happened to it. It holds no secret.
+type Job struct {
+	ID    ID     `json:"id"`
+	State State  `json:"state"`
+	Owner string `json:"owner"`
+	Spec  Spec   `json:"spec"`
+	// Front is the protocol over which the job came.
+	Front string `json:"front,omitempty"`
+	// Notes is what fronts need to remember about the job. The core does not read it.
+	Notes map[string]string `json:"notes,omitempty"`
+
+	// Account owns the session directory.
+	Account string `json:"account"`
+	// Grant is what the owner's mapping allowed at submission.
+	Grant Grant `json:"grant"`
+	// Eligible lists the backends that a waiting job waits for.
+	Eligible []string  `json:"eligible,omitempty"`
+	Attempts []Attempt `json:"attempts,omitempty"`
+
+	// AwaitsCommit and AwaitsUploads are what keeps a job held.
+	AwaitsCommit  bool     `json:"awaits_commit,omitempty"`
+	AwaitsUploads []string `json:"awaits_uploads,omitempty"`
+	// Deadline is when a held job fails, or a final one is forgotten.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Stop is a cancellation that has been asked for.
+	Stop *Error `json:"stop,omitempty"`
+
+	// Inputs and Outputs follow the transfers that must not be repeated, by their index in the Spec.
+	Inputs  map[int]Progress `json:"inputs,omitempty"`
+	Outputs map[int]Progress `json:"outputs,omitempty"`
+	// Staged says that every input is in place.
+	Staged bool `json:"staged,omitempty"`
+	// StagedBytes counts what was uploaded, against the limit for one job.
+	StagedBytes int64 `json:"staged_bytes,omitempty"`
+	// HasSecrets says that a proxy or a login is stored beside the job.
+	HasSecrets bool `json:"has_secrets,omitempty"`
+
+	// ExitCode is nil until the program has ended. Death by a signal gives 128 plus its number.
+	ExitCode *int `json:"exit_code,omitempty"`
+	Signal   int  `json:"signal,omitempty"`
+	// Failure says why the job is failed or cancelled, or will be once its output is delivered.
+	Failure *Error `json:"failure,omitempty"`
+
+	Callbacks []Callback `json:"callbacks,omitempty"`
+	History   []Event    `json:"history"`
+}
+
+// Grant is the accounts and backends that a job may use.
+type Grant struct {
+	Account string `json:"account"`
+	// Accounts overrides Account on some backends.
+	Accounts map[string]string `json:"accounts,omitempty"`
+	// Backends is empty where all are allowed.
+	Backends []string `json:"backends,omitempty"`
+}
+
+// AccountOn is the account that runs the job on a backend.
+func (g Grant) AccountOn(backend string) string {
+	if account, ok := g.Accounts[backend]; ok {
+		return account
+	}
+	return g.Account
+}
+
+// Attempt is one placement of a job on a backend.
+type Attempt struct {
+	Backend string `json:"backend"`
+	// Token is stored before the backend hears of the attempt, and lets it run at most once.
+	Token string `json:"token"`
+	// Handle is the backend's own name for it.
+	Handle string `json:"handle,omitempty"`
+	Slots  int    `json:"slots"`
+	// InHome says that HomeDir is the account's own home.
+	InHome  bool      `json:"in_home,omitempty"`
+	Placed  time.Time `json:"placed"`
+	Started time.Time `json:"started,omitzero"`
+	// Ended is when it gave its slots back.
+	Ended time.Time `json:"ended,omitzero"`
+	// Failure says why it was given up for another.
+	Failure *Error `json:"failure,omitempty"`
+}
+
+// Progress is how far a transfer has come.
+type Progress struct {
+	Done bool `json:"done,omitempty"`
+	// Offset counts the bytes of a live output that have been sent.
+	Offset int64 `json:"offset,omitempty"`
+}
+
+// Callback is an address to be told of a job's states.
+type Callback struct {
+	// Protocol picks the notifier.
+	Protocol string  `json:"protocol"`
+	URL      string  `json:"url"`
+	States   []State `json:"states"`
+	// Pending is the outbox: the states not yet told, oldest first.
+	Pending []State `json:"pending,omitempty"`
+}
+
+// Event records that a job entered a state.
+type Event struct {
+	State State     `json:"state"`
+	Time  time.Time `json:"time"`
+}
+
+// Attempt is the latest attempt, or nil before the first.
+func (j *Job) Attempt() *Attempt {
+	if len(j.Attempts) == 0 {
+		return nil
+	}
+	return &j.Attempts[len(j.Attempts)-1]
+}
+
+// Backend is the name of the backend that has the job or last had it. It is empty while the job waits.
+func (j *Job) Backend() string {
+	if attempt := j.Attempt(); attempt != nil && j.State != Waiting {
+		return attempt.Backend
+	}
+	return ""
+}
+
+// Submitted is when the job was accepted.
+func (j *Job) Submitted() time.Time { return j.History[0].Time }
