@@ -1,0 +1,85 @@
+package runas
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"syscall"
+)
+
+type operation uint8
+
+const (
+	opOpen operation = iota + 1
+	opMkdirAll
+	opRemoveAll
+	opChmod
+	opRename
+	opLink
+	opStat
+	opList
+	opDial
+	opRun
+)
+
+type request struct {
+	// Account is the whole of a request to the helper.
+	Account string
+
+	Op   operation
+	Path Path
+	// Pinned says that Path.Root may not itself be a link.
+	Pinned  bool
+	NewName string
+	Flag    int
+	Mode    fs.FileMode
+	Command *Command
+}
+
+type reply struct {
+	Fault   *fault
+	Entries []Entry
+	Output  Output
+}
+
+// sentinels are the errors that keep their identity across the wire, by index.
+var sentinels = []error{ErrEscapes, ErrNotRegular, ErrBadAccount}
+
+// fault is an error from another process, which errors.Is and errors.As can still classify.
+type fault struct {
+	Text     string
+	Errno    syscall.Errno
+	Sentinel int
+	// Op and Path are set for what was an *fs.PathError.
+	Op, Path string
+}
+
+func faultOf(err error) *fault {
+	f := &fault{
+		Text:     err.Error(),
+		Sentinel: slices.IndexFunc(sentinels, func(sentinel error) bool { return errors.Is(err, sentinel) }),
+	}
+	f.Errno, _ = errors.AsType[syscall.Errno](err)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		f.Op, f.Path = pathErr.Op, pathErr.Path
+	}
+	return f
+}
+
+func (f *fault) Error() string { return f.Text }
+
+func (f *fault) Unwrap() error {
+	var cause error
+	switch {
+	case f.Sentinel >= 0 && f.Sentinel < len(sentinels):
+		cause = sentinels[f.Sentinel]
+	case f.Errno != 0:
+		cause = f.Errno
+	default:
+		return nil
+	}
+	if f.Op != "" {
+		return &fs.PathError{Op: f.Op, Path: f.Path, Err: cause}
+	}
+	return cause
+}

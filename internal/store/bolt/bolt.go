@@ -1,0 +1,195 @@
+// Package bolt is the embedded store: one bbolt file, written by one goroutine that commits in groups.
+package bolt
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"gridgate/internal/store"
+)
+
+// The file's layout. Keys are a kind, index or group, a NUL, and a name. Numbers are 8 bytes, big-endian.
+var (
+	metaBucket     = []byte("meta")     // format
+	recordsBucket  = []byte("records")  // version, value
+	indexesBucket  = []byte("indexes")  // empty values
+	countersBucket = []byte("counters") // number
+	leasesBucket   = []byte("leases")   // fence, expiry in Unix nanoseconds, holder
+	feedBucket     = []byte("feed")     // by position: the key of a record
+
+	formatKey = []byte("format")
+)
+
+// lockWait lets a gateway that is stopping release the file.
+const lockWait = 2 * time.Second
+
+// ErrInUse says that another process has the store open.
+var ErrInUse = errors.New("another gridgate is using it")
+
+// Store is a store.Store in a local file.
+type Store struct {
+	db      *bbolt.DB
+	changes chan *change
+	closing chan struct{}
+	stopped chan struct{}
+
+	mu       sync.Mutex
+	position uint64        // the feed's, as far as it is synced
+	advanced chan struct{} // closed and replaced when position grows
+}
+
+// Open opens the file, making it if it is missing.
+func Open(path string) (*Store, error) {
+	db, err := openFile(path)
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		err = ErrInUse
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the store %s: %w", path, err)
+	}
+	s := &Store{
+		db: db, changes: make(chan *change), advanced: make(chan struct{}),
+		closing: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	if err := db.Update(s.initialise); err != nil {
+		db.Close()
+		return nil, fmt.Errorf("preparing the store %s: %w", path, err)
+	}
+	go s.write()
+	return s, nil
+}
+
+func openFile(path string) (*bbolt.DB, error) {
+	if err := Check(path); err != nil {
+		return nil, err
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout: lockWait, FreelistType: bbolt.FreelistMapType,
+		NoFreelistSync: true, // rebuilt at start, so that a commit's cost does not grow with the free space
+	})
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err == nil {
+		err = errors.Join(dir.Sync(), dir.Close())
+	}
+	if err != nil {
+		db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+// Check reports whether this release can open the file, without writing to it. A missing file passes.
+func Check(path string) error {
+	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) || (err == nil && info.Size() == 0) {
+		return nil
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, ReadOnly: true})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return ErrInUse
+	}
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bbolt.Tx) error {
+		meta := tx.Bucket(metaBucket)
+		if meta == nil {
+			if name, _ := tx.Cursor().First(); name != nil {
+				return errors.New("it is not a gridgate store")
+			}
+			return nil
+		}
+		if found := number(meta.Get(formatKey)); found > store.FormatVersion {
+			return &store.FormatError{Found: found}
+		}
+		return nil
+	})
+}
+
+func (s *Store) initialise(tx *bbolt.Tx) error {
+	for _, name := range [][]byte{metaBucket, recordsBucket, indexesBucket, countersBucket, leasesBucket, feedBucket} {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
+	}
+	s.position = tx.Bucket(feedBucket).Sequence()
+	return tx.Bucket(metaBucket).Put(formatKey, bytesOf(store.FormatVersion))
+}
+
+// Close waits for the commits under way.
+func (s *Store) Close() error {
+	close(s.closing)
+	<-s.stopped
+	return s.db.Close()
+}
+
+// Get implements store.Store.
+func (s *Store) Get(_ context.Context, key store.Key) (record store.Record, err error) {
+	err = s.db.View(func(tx *bbolt.Tx) error {
+		stored := tx.Bucket(recordsBucket).Get(join(key.Kind, key.ID))
+		if stored == nil {
+			return store.ErrNotFound
+		}
+		record = store.Record{Version: number(stored), Value: bytes.Clone(stored[8:])}
+		return nil
+	})
+	return record, err
+}
+
+// Range implements store.Store.
+func (s *Store) Range(_ context.Context, index, after string, limit int) (entries []string, err error) {
+	err = s.scan(indexesBucket, index, after, func(name string, _ []byte) bool {
+		if name != after && len(entries) < limit {
+			entries = append(entries, name)
+		}
+		return len(entries) < limit
+	})
+	return entries, err
+}
+
+// Counters implements store.Store.
+func (s *Store) Counters(_ context.Context, group string) (map[string]int64, error) {
+	counters := map[string]int64{}
+	return counters, s.scan(countersBucket, group, "", func(name string, value []byte) bool {
+		counters[name] = int64(number(value))
+		return true
+	})
+}
+
+// scan visits the names under one prefix, starting at from, until visit returns false.
+func (s *Store) scan(bucket []byte, prefix, from string, visit func(name string, value []byte) bool) error {
+	return s.db.View(func(tx *bbolt.Tx) error {
+		cursor, start := tx.Bucket(bucket).Cursor(), join(prefix, "")
+		for key, value := cursor.Seek(join(prefix, from)); bytes.HasPrefix(key, start); key, value = cursor.Next() {
+			if !visit(string(key[len(start):]), value) {
+				break
+			}
+		}
+		return nil
+	})
+}
+
+func join(prefix, name string) []byte { return []byte(prefix + "\x00" + name) }
+
+func bytesOf(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+// number reads the first 8 bytes of a value. A missing value is zero.
+func number(value []byte) uint64 {
+	if len(value) < 8 {
+		return 0
+	}
+	return binary.BigEndian.Uint64(value)
+}

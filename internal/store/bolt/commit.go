@@ -1,0 +1,211 @@
+package bolt
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"gridgate/internal/store"
+)
+
+// maxGroup bounds the memory and the latency of one transaction.
+const maxGroup = 1024
+
+// change is one caller's part of a group. A failed check writes nothing, so the others go on.
+type change struct {
+	check, apply func(*bbolt.Tx) error
+	done         chan error
+}
+
+func (s *Store) submit(ctx context.Context, check, apply func(*bbolt.Tx) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c := &change{check: check, apply: apply, done: make(chan error, 1)}
+	select {
+	case s.changes <- c:
+		return <-c.done // from here on, only the outcome is a true answer
+	case <-s.closing:
+		return bolterrors.ErrDatabaseNotOpen
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// write commits whatever gathered during the last sync. So it needs no timer, and a lone caller never waits.
+func (s *Store) write() {
+	defer close(s.stopped)
+	for {
+		select {
+		case first := <-s.changes:
+			s.commitGroup(s.gather(first))
+		case <-s.closing:
+			return
+		}
+	}
+}
+
+func (s *Store) gather(first *change) []*change {
+	group := []*change{first}
+	for len(group) < maxGroup {
+		select {
+		case next := <-s.changes:
+			group = append(group, next)
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+func (s *Store) commitGroup(group []*change) {
+	refusals := make([]error, len(group))
+	var position uint64
+	err := s.db.Update(func(tx *bbolt.Tx) error {
+		for i, c := range group {
+			if refusals[i] = c.check(tx); refusals[i] != nil {
+				continue
+			}
+			if err := c.apply(tx); err != nil {
+				return err
+			}
+		}
+		position = tx.Bucket(feedBucket).Sequence()
+		return nil
+	})
+	if err == nil {
+		s.advance(position)
+	}
+	for i, c := range group {
+		if err != nil {
+			c.done <- fmt.Errorf("writing the store: %w", err)
+		} else {
+			c.done <- refusals[i]
+		}
+	}
+}
+
+// Commit implements store.Store.
+func (s *Store) Commit(ctx context.Context, batch *store.Batch) error {
+	if err := checkSizes(batch); err != nil {
+		return err
+	}
+	return s.submit(ctx,
+		func(tx *bbolt.Tx) error { return checkBatch(tx, batch) },
+		func(tx *bbolt.Tx) error { return applyBatch(tx, batch) })
+}
+
+// checkSizes catches what bbolt would refuse halfway, which would fail the whole group.
+func checkSizes(batch *store.Batch) error {
+	longest := 0
+	for _, write := range batch.Writes {
+		longest = max(longest, len(write.Key.Kind)+len(write.Key.ID))
+	}
+	for _, entry := range batch.Index {
+		longest = max(longest, len(entry.Index)+len(entry.Value))
+	}
+	for _, count := range batch.Counts {
+		longest = max(longest, len(count.Group)+len(count.Name))
+	}
+	if longest >= bbolt.MaxKeySize {
+		return bolterrors.ErrKeyTooLarge
+	}
+	return nil
+}
+
+func checkBatch(tx *bbolt.Tx, batch *store.Batch) error {
+	for _, lease := range batch.Leases {
+		if number(tx.Bucket(leasesBucket).Get([]byte(lease.Name))) != lease.Fence {
+			return store.ErrFenced
+		}
+	}
+	for _, write := range batch.Writes {
+		if write.If != store.AnyVersion && number(tx.Bucket(recordsBucket).Get(join(write.Key.Kind, write.Key.ID))) != write.If {
+			return store.ErrConflict
+		}
+	}
+	added := map[string]int64{}
+	for _, count := range batch.Counts {
+		key := join(count.Group, count.Name)
+		added[string(key)] += count.Delta
+		if count.Max > 0 && count.Delta > 0 && int64(number(tx.Bucket(countersBucket).Get(key)))+added[string(key)] > count.Max {
+			return &store.FullError{Count: count}
+		}
+	}
+	return nil
+}
+
+func applyBatch(tx *bbolt.Tx, batch *store.Batch) error {
+	for _, write := range batch.Writes {
+		if err := applyWrite(tx, write); err != nil {
+			return err
+		}
+	}
+	indexes := tx.Bucket(indexesBucket)
+	for _, entry := range batch.Unindex {
+		if err := indexes.Delete(join(entry.Index, entry.Value)); err != nil {
+			return err
+		}
+	}
+	for _, entry := range batch.Index {
+		if err := indexes.Put(join(entry.Index, entry.Value), []byte{}); err != nil {
+			return err
+		}
+	}
+	for _, count := range batch.Counts {
+		if err := applyCount(tx.Bucket(countersBucket), count); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyWrite uses the feed's position as the version, so a key that is deleted and made again never repeats one.
+func applyWrite(tx *bbolt.Tx, write store.Write) error {
+	key := join(write.Key.Kind, write.Key.ID)
+	version, err := appendToFeed(tx.Bucket(feedBucket), key)
+	if err != nil {
+		return err
+	}
+	if write.Value == nil {
+		return tx.Bucket(recordsBucket).Delete(key)
+	}
+	return tx.Bucket(recordsBucket).Put(key, append(bytesOf(version), write.Value...))
+}
+
+func applyCount(counters *bbolt.Bucket, count store.Count) error {
+	key := join(count.Group, count.Name)
+	sum := int64(number(counters.Get(key))) + count.Delta
+	if sum == 0 {
+		return counters.Delete(key)
+	}
+	return counters.Put(key, bytesOf(uint64(sum)))
+}
+
+// Acquire implements store.Store.
+func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Duration) (store.Lease, error) {
+	lease := store.Lease{Name: name}
+	check := func(tx *bbolt.Tx) error {
+		held := tx.Bucket(leasesBucket).Get([]byte(name))
+		lease.Fence = number(held)
+		switch {
+		case held != nil && string(held[16:]) == holder:
+			return nil
+		case held != nil && time.Now().UnixNano() < int64(number(held[8:])):
+			return store.ErrFenced
+		}
+		lease.Fence++
+		return nil
+	}
+	apply := func(tx *bbolt.Tx) error {
+		value := append(bytesOf(lease.Fence), bytesOf(uint64(time.Now().Add(ttl).UnixNano()))...)
+		return tx.Bucket(leasesBucket).Put([]byte(name), append(value, holder...))
+	}
+	if err := s.submit(ctx, check, apply); err != nil {
+		return store.Lease{}, err
+	}
+	return lease, nil
+}
