@@ -7,6 +7,8 @@ type Identity struct {
 	// Account runs its jobs, but for the backends named in Accounts.
 	Account  string
 	Accounts map[string]string
+	// OtherAccounts are those that it may ask for in place of Account: the rest of its grid-mapfile line.
+	OtherAccounts []string
 	// Backends lists those that it may use. Empty means all.
 	Backends []string
 	// Admin sees and controls every job. A limited proxy never has it.

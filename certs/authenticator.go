@@ -1,0 +1,79 @@
+package certs
+
+import (
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"slices"
+)
+
+// Authenticator turns a certificate chain or a password into an Identity. The first rule that matches wins;
+// then the grid-mapfile is asked. Its errors are safe to show to the caller.
+type Authenticator struct {
+	trust     *Trust
+	rules     []compiledRule
+	gridmap   *gridmapFile
+	passwords *passwords
+}
+
+type compiledRule struct {
+	Rule
+	pattern dnPattern
+}
+
+func (r *compiledRule) matches(foldedDN string) bool {
+	return r.DN != "" && r.pattern.matches(foldedDN)
+}
+
+// NewAuthenticator checks the rules and reads the grid-mapfile. gridmapPath may be empty, and log nil.
+func NewAuthenticator(trust *Trust, rules []Rule, gridmapPath string, log *slog.Logger) (*Authenticator, error) {
+	a := &Authenticator{
+		trust:     trust,
+		gridmap:   &gridmapFile{log: orDiscard(log), file: watchedFile{path: gridmapPath}},
+		passwords: newPasswords(),
+	}
+	for i, rule := range rules {
+		err := rule.Validate()
+		if err == nil && rule.Username != "" {
+			err = a.passwords.add(&rule)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", ruleSource(i), err)
+		}
+		a.rules = append(a.rules, compiledRule{rule, compilePattern(rule.DN)})
+	}
+	if err := a.gridmap.current().unreadable; err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// Certificate verifies the chain of a peer that has proved that it holds the leaf's key, and maps it.
+func (a *Authenticator) Certificate(chain []*x509.Certificate) (Identity, error) {
+	peer, err := a.trust.Verify(chain)
+	if err != nil {
+		return Identity{}, err
+	}
+	folded := foldDN(peer.DN)
+	for i := range a.rules {
+		if rule := &a.rules[i]; rule.matches(folded) {
+			return rule.identity(peer.DN, peer.Limited), nil
+		}
+	}
+	if entry := a.gridmap.current().first[folded]; entry != nil {
+		return entry.identity(peer.DN, peer.Limited), nil
+	}
+	return Identity{}, fmt.Errorf("%s is not mapped to an account at this site", peer.DN)
+}
+
+// Password checks a user name and password against the rules.
+func (a *Authenticator) Password(user, password string) (Identity, error) {
+	rule, err := a.passwords.check(user, password)
+	if err != nil {
+		return Identity{}, err
+	}
+	return rule.identity("", false), nil
+}
+
+// Problems lists the lines of the grid-mapfile that are passed over, each with its number.
+func (a *Authenticator) Problems() []error { return slices.Clone(a.gridmap.current().problems) }

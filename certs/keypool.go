@@ -1,0 +1,85 @@
+package certs
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"sync"
+	"time"
+)
+
+const (
+	// keyBits is the only size that every Globus tool takes in a proxy.
+	keyBits = 2048
+	// keyLease is how long one key serves the delegations of one client credential.
+	keyLease = 5 * time.Minute
+)
+
+// KeyPool supplies the keys of delegated proxies. Making one takes a tenth of a second, so they are made ahead.
+type KeyPool struct {
+	generate func() (*rsa.PrivateKey, error)
+	ready    chan *rsa.PrivateKey
+	decoy    func() (*rsa.PrivateKey, error)
+
+	mu     sync.Mutex
+	leases map[[sha256.Size]byte]func() (*rsa.PrivateKey, error)
+}
+
+// NewKeyPool makes a pool that keeps size keys ready once Run is called. Until then, keys are made on demand.
+func NewKeyPool(size int) *KeyPool {
+	p := &KeyPool{
+		generate: func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, keyBits) },
+		ready:    make(chan *rsa.PrivateKey, max(size-1, 0)), // Run holds one more
+		leases:   map[[sha256.Size]byte]func() (*rsa.PrivateKey, error){},
+	}
+	p.decoy = sync.OnceValues(p.take)
+	return p
+}
+
+// Run keeps the pool full until ctx ends.
+func (p *KeyPool) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		key, err := p.generate()
+		if err != nil {
+			return // take meets the same error, and has a caller to tell
+		}
+		select {
+		case p.ready <- key:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Key returns the key for a delegation from a client that has proved that it holds leaf. A job can read its
+// proxy's key, so a key serves no other certificate, and this one for only a few minutes.
+func (p *KeyPool) Key(leaf *x509.Certificate) (*rsa.PrivateKey, error) {
+	id := sha256.Sum256(leaf.Raw)
+	p.mu.Lock()
+	lease, ok := p.leases[id]
+	if !ok {
+		lease = sync.OnceValues(p.take)
+		p.leases[id] = lease
+		time.AfterFunc(keyLease, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			delete(p.leases, id)
+		})
+	}
+	p.mu.Unlock()
+	return lease()
+}
+
+// Decoy returns the one key that is offered to every client that will be refused, so that strangers cannot
+// drain the pool. A proxy issued for it must be thrown away.
+func (p *KeyPool) Decoy() (*rsa.PrivateKey, error) { return p.decoy() }
+
+func (p *KeyPool) take() (*rsa.PrivateKey, error) {
+	select {
+	case key := <-p.ready:
+		return key, nil
+	default:
+		return p.generate()
+	}
+}
