@@ -1,0 +1,131 @@
+// Package files serves jobs' session directories at /jobs/ID/files/PATH. Every file is opened as the job's
+// account, and no path or link leads out of the directory.
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/internal/runas"
+)
+
+// stallTimeout is how long a client may send or take nothing. A transfer that moves has no time limit.
+const stallTimeout = 2 * time.Minute
+
+// Jobs is the part of *federation.Federation that the handler uses.
+type Jobs interface {
+	Workspace(ctx context.Context, who certs.Identity, id job.ID) (*federation.Workspace, error)
+	Uploaded(ctx context.Context, who certs.Identity, id job.ID, path string, size int64) (*job.Job, error)
+}
+
+// Options configures the handler.
+type Options struct {
+	Federation Jobs
+	Auth       *certs.Authenticator
+	// MaxBytes bounds all that is uploaded for one job.
+	MaxBytes int64
+	Log      *slog.Logger
+}
+
+type handler struct {
+	Options
+	uploads uploads
+}
+
+// NewHandler serves GET, HEAD and PUT. It verifies the client's certificate or password on each request.
+func NewHandler(options Options) http.Handler {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	return &handler{Options: options}
+}
+
+// call is a request whose caller is known.
+type call struct {
+	http.ResponseWriter
+	request *http.Request
+	who     certs.Identity
+	id      job.ID
+	// name is a clean path from the session directory, which is ".".
+	name string
+}
+
+func (c *call) pathIn(w *federation.Workspace) runas.Path {
+	return runas.Path{Root: w.Session, Name: c.name}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A job writes what is served here, so a browser must never run it as this site's.
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	w.Header().Set("Cache-Control", "no-store")
+	c := &call{ResponseWriter: w, request: r}
+	if err := h.serve(c); err != nil {
+		h.refuse(c, err)
+	}
+}
+
+func (h *handler) serve(c *call) (err error) {
+	if c.who, err = h.authenticate(c); err != nil {
+		return err
+	}
+	if c.id, c.name, err = parsePath(c.request.URL.Path); err != nil {
+		return err
+	}
+	switch c.request.Method {
+	case http.MethodGet, http.MethodHead:
+		return h.get(c)
+	case http.MethodPut:
+		return h.put(c)
+	}
+	c.Header().Set("Allow", "GET, HEAD, PUT")
+	return refusef(http.StatusMethodNotAllowed, "a job's files take GET, HEAD and PUT")
+}
+
+func (h *handler) authenticate(c *call) (certs.Identity, error) {
+	user, password, hasPassword := c.request.BasicAuth()
+	if state := c.request.TLS; !hasPassword && state != nil && len(state.PeerCertificates) > 0 {
+		who, err := h.Auth.Certificate(state.PeerCertificates)
+		if err != nil {
+			return who, refusef(http.StatusForbidden, "%v", err)
+		}
+		return who, nil
+	}
+	var who certs.Identity
+	err := errors.New("present a client certificate, or a user name and password")
+	if hasPassword {
+		who, err = h.Auth.Password(user, password)
+	}
+	switch {
+	case errors.Is(err, certs.ErrBusy):
+		return who, refusef(http.StatusServiceUnavailable, "%v", err)
+	case err != nil:
+		c.Header().Set("WWW-Authenticate", `Basic realm="gridgate", charset="UTF-8"`)
+		return who, refusef(http.StatusUnauthorized, "%v", err)
+	}
+	return who, nil
+}
+
+var filesPath = regexp.MustCompile(`(?s)^/+jobs/([^/]+)/files(?:/(.*))?$`)
+
+func parsePath(urlPath string) (id job.ID, name string, err error) {
+	m := filesPath.FindStringSubmatch(urlPath)
+	switch {
+	case m == nil:
+		return "", "", refusef(http.StatusNotFound, "a job's files are at /jobs/ID/files/PATH")
+	case strings.Contains(m[2], "\x00"):
+		return "", "", refusef(http.StatusBadRequest, "the path holds a NUL byte")
+	case slices.Contains(strings.Split(m[2], "/"), ".."):
+		return "", "", refusef(http.StatusForbidden, "the path may not hold \"..\": it must stay in the job's session directory")
+	}
+	return job.ID(m[1]), path.Clean("./" + m[2]), nil
+}

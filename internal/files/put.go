@@ -1,0 +1,106 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/internal/runas"
+	"gridgate/internal/staging"
+)
+
+func (h *handler) put(c *call) error {
+	switch {
+	case c.who.QueryOnly:
+		return refusef(http.StatusForbidden, "a limited proxy may not upload files")
+	case c.name == "." || strings.HasSuffix(c.request.URL.Path, "/"):
+		return refusef(http.StatusBadRequest, "PUT needs the name of a file; its folders are made for it")
+	case c.request.Header.Get("Content-Range") != "":
+		return refusef(http.StatusBadRequest, "PUT takes a whole file, not a Content-Range")
+	}
+	// The job is read after joining, so that no upload can land unseen in between.
+	share := h.uploads.join(c.id)
+	defer share.leave()
+	ctx := c.request.Context()
+	w, err := h.Federation.Workspace(ctx, c.who, c.id)
+	if err != nil {
+		return err
+	}
+	if w.Job.Owner != c.who.Name {
+		return refusef(http.StatusForbidden, "only a job's owner may upload files for it")
+	}
+	if err := share.start(w.Job.StagedBytes, h.MaxBytes, c.request.ContentLength); err != nil {
+		return err
+	}
+	size, err := receive(c, w, share)
+	if err != nil {
+		return err
+	}
+	share.keep()
+	// The file is in place, so the job must hear of it even if the client has gone.
+	ctx = context.WithoutCancel(ctx)
+	if _, err = h.Federation.Uploaded(ctx, c.who, c.id, c.name, size); job.HasCode(err, job.NotFound) {
+		// The job was cleaned meanwhile, and nothing else would remove what this upload has made.
+		return errors.Join(err, w.Account.RemoveAll(ctx, runas.Path{Name: w.Session}))
+	} else if err != nil {
+		return err
+	}
+	h.Log.Debug("a file was uploaded", "job", c.id, "path", c.name, "bytes", size)
+	c.WriteHeader(http.StatusCreated)
+	return nil
+}
+
+func receive(c *call, w *federation.Workspace, share *share) (int64, error) {
+	ctx := c.request.Context()
+	if err := w.Account.MkdirAll(ctx, runas.Path{Name: w.Session}); err != nil {
+		return 0, err
+	}
+	creation := job.Overwrite
+	if c.request.Header.Get("If-None-Match") == "*" {
+		creation = job.DontOverwrite
+	}
+	draft, err := staging.NewDraft(ctx, w.Account, c.pathIn(w), creation)
+	if err != nil {
+		return 0, err
+	}
+	defer draft.Discard(ctx)
+	size, err := io.Copy(draft, &uploadBody{call: c, share: share})
+	if err != nil {
+		return 0, err
+	}
+	executable := slices.ContainsFunc(w.Spec.StageIn, func(t job.Transfer) bool {
+		return t.Executable && w.Resolve(t.Path) == c.pathIn(w).String()
+	})
+	return size, draft.Commit(ctx, executable)
+}
+
+// uploadBody reads a request's body within the job's limit, and gives up on a client that stalls.
+type uploadBody struct {
+	call  *call
+	share *share
+	read  int64
+}
+
+func (b *uploadBody) Read(p []byte) (int, error) {
+	control := http.NewResponseController(b.call.ResponseWriter)
+	// A writer that has no deadlines needs none.
+	_ = control.SetReadDeadline(time.Now().Add(stallTimeout))
+	n, err := b.call.request.Body.Read(p)
+	b.read += int64(n)
+	if overLimit := b.share.growTo(b.read); overLimit != nil {
+		return 0, overLimit
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		_ = control.SetReadDeadline(time.Time{}) // or a slow disk would count as a stalled client
+	case err != nil:
+		return n, refusef(http.StatusBadRequest, "the upload broke off after %d bytes, and was discarded: %v", b.read, err)
+	}
+	return n, err
+}

@@ -1,0 +1,105 @@
+package staging
+
+import (
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridgate/federation"
+	"gridgate/federation/job"
+)
+
+// endpoint is the far end of one transfer.
+type endpoint struct {
+	workspace *federation.Workspace
+	transfer  job.Transfer
+	scheme    scheme
+	// protocol names the scheme in messages.
+	protocol string
+	// url is nil for a local file.
+	url *url.URL
+	// inPieces says that more may be appended to what is being sent.
+	inPieces bool
+}
+
+var schemePrefix = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*):`)
+
+// endpoint finds a transfer's scheme, and has it check the URL.
+func (s *Stager) endpoint(w *federation.Workspace, t job.Transfer) (*endpoint, error) {
+	e := &endpoint{workspace: w, transfer: t}
+	switch m := schemePrefix.FindStringSubmatch(t.URL); {
+	case m != nil:
+		e.protocol = strings.ToLower(m[1])
+	case strings.HasPrefix(t.URL, "/"):
+		e.protocol = "file"
+	default:
+		return nil, job.Errorf(job.Invalid, "the URL has no scheme")
+	}
+	if e.scheme = s.schemes[e.protocol]; e.scheme == nil {
+		known := strings.Join(slices.Sorted(maps.Keys(s.schemes)), ", ")
+		return nil, job.Errorf(job.Unsupported, "the scheme %s is not supported, only %s", e.protocol, known)
+	}
+	if t.GASS && e.protocol == "https" {
+		e.scheme, e.protocol = s.gass, "GASS"
+	}
+	return e, e.scheme.check(e)
+}
+
+func (e *endpoint) checkCreation(creation job.Creation) error {
+	if e.scheme.supports(e, creation) {
+		return nil
+	}
+	name := string(creation)
+	if creation == job.DontOverwrite {
+		name = "dontOverwrite"
+	}
+	return job.Errorf(job.Unsupported, "%s cannot honour the creation flag %s", e.protocol, name)
+}
+
+// parseNetworkURL reads a URL that names a host. Its errors do not quote it, since it may hold a password.
+func parseNetworkURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil, job.Errorf(job.Invalid, "the URL is malformed: look for a bad port, a control character, or a character that needs a %% escape")
+	}
+	if u.Hostname() == "" {
+		return nil, job.Errorf(job.Invalid, "the URL names no host")
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		return nil, job.Errorf(job.Invalid, "the URL's port is not from 1 to 65535")
+	}
+	return u, nil
+}
+
+// loginOf is the transfer's own login, or else the one in its URL.
+func loginOf(t job.Transfer) *job.Login {
+	if t.Login != nil {
+		return t.Login
+	}
+	u, err := url.Parse(t.URL)
+	if err != nil || u.User == nil {
+		return nil
+	}
+	password, _ := u.User.Password()
+	return &job.Login{User: u.User.Username(), Password: password}
+}
+
+// userInfo runs to the last @ of the authority or, where a bare slash or ? in a password has broken that,
+// to the first @ of all.
+var userInfo = regexp.MustCompile(`(?s)^([^/?#]*//)(?:[^/?#]*@|[^/?#:\[]*:[0-9]*[^0-9/][^@]*@)`)
+
+// redact is a URL without its user, password, query and fragment. It works on malformed ones too.
+func redact(text string) string {
+	text = userInfo.ReplaceAllString(text, "$1")
+	if i := strings.IndexAny(text, "?#"); i >= 0 {
+		text = text[:i]
+	}
+	const longest = 300
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return text
+}
