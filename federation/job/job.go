@@ -14,6 +14,8 @@ type Job struct {
 	Spec  Spec   `json:"spec"`
 	// Front is the protocol over which the job came.
 	Front string `json:"front,omitempty"`
+	// RepeatKey is the hash of the idempotency key under which it was submitted.
+	RepeatKey string `json:"repeat_key,omitempty"`
 	// Notes is what fronts need to remember about the job. The core does not read it.
 	Notes map[string]string `json:"notes,omitempty"`
 
@@ -32,6 +34,8 @@ type Job struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Stop is a cancellation that has been asked for.
 	Stop *Error `json:"stop,omitempty"`
+	// Order is a suspension or resumption that has been asked for and not yet carried out.
+	Order Action `json:"order,omitempty"`
 
 	// Inputs and Outputs follow the transfers that must not be repeated, by their index in the Spec.
 	Inputs  map[int]Progress `json:"inputs,omitempty"`
@@ -50,8 +54,20 @@ type Job struct {
 	Failure *Error `json:"failure,omitempty"`
 
 	Callbacks []Callback `json:"callbacks,omitempty"`
-	History   []Event    `json:"history"`
+	// NotifyAt is when the callbacks' pending states are next sent.
+	NotifyAt time.Time `json:"notify_at,omitzero"`
+	History  []Event   `json:"history"`
 }
+
+// Action is something that a backend is told to do to a job.
+type Action string
+
+// The actions.
+const (
+	Cancel  Action = "cancel"
+	Suspend Action = "suspend"
+	Resume  Action = "resume"
+)
 
 // Grant is the accounts and backends that a job may use.
 type Grant struct {
@@ -78,8 +94,8 @@ type Attempt struct {
 	// Handle is the backend's own name for it.
 	Handle string `json:"handle,omitempty"`
 	Slots  int    `json:"slots"`
-	// InHome says that HomeDir is the account's own home.
-	InHome  bool      `json:"in_home,omitempty"`
+	// Remote says that the backend does not see the gateway's files.
+	Remote  bool      `json:"remote,omitempty"`
 	Placed  time.Time `json:"placed"`
 	Started time.Time `json:"started,omitzero"`
 	// Ended is when it gave its slots back.
@@ -103,6 +119,8 @@ type Callback struct {
 	States   []State `json:"states"`
 	// Pending is the outbox: the states not yet told, oldest first.
 	Pending []State `json:"pending,omitempty"`
+	// Failures counts the tries in a row that did not arrive.
+	Failures int `json:"failures,omitempty"`
 }
 
 // Event records that a job entered a state.

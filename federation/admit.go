@@ -1,0 +1,135 @@
+package federation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+	"gridgate/internal/store"
+)
+
+// admit refuses a job that could never run, and otherwise gives it its first state.
+func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Credential) error {
+	config := f.current.Load()
+	if err := f.checkOpen(ctx, config.Limits); err != nil {
+		return err
+	}
+	if err := j.Spec.Validate(); err != nil {
+		return err
+	}
+	if _, err := config.eligible(j); err != nil {
+		return err
+	}
+	w, err := f.bareWorkspace(ctx, j)
+	if err != nil {
+		return err
+	}
+	w.Credential = credential
+	if group := j.Spec.Group; group != "" && group != w.Account.Group {
+		return job.Errorf(job.Unsupported, "your jobs run in the group %s, not in %s", w.Account.Group, group).In("group")
+	}
+	if err := config.Stager.Check(w); err != nil {
+		return err
+	}
+	if j.AwaitsUploads, err = awaitedUploads(w); err != nil {
+		return err
+	}
+	f.holdOrRelease(j)
+	return nil
+}
+
+func (f *Federation) checkOpen(ctx context.Context, limits Limits) error {
+	accepting, err := f.accepting(ctx)
+	if err != nil {
+		return err
+	}
+	if !accepting {
+		return job.Errorf(job.Closed, "the site is not accepting new jobs")
+	}
+	for _, dir := range f.disks {
+		var disk unix.Statfs_t
+		if err := unix.Statfs(dir, &disk); err != nil {
+			return fmt.Errorf("measuring the free space in %s: %w", dir, err)
+		}
+		if disk.Bavail*uint64(disk.Bsize) < limits.MinFreeDisk {
+			return job.Errorf(job.OverLimit, "the site has less than %s of free disk (limits.min_free_disk)",
+				humanize.IBytes(limits.MinFreeDisk))
+		}
+	}
+	return nil
+}
+
+// awaitedUploads lists the inputs that the client sends itself, by their paths in the session directory.
+func awaitedUploads(w *Workspace) ([]string, error) {
+	var paths []string
+	for _, input := range w.Spec.StageIn {
+		if input.URL != "" {
+			continue
+		}
+		path, err := filepath.Rel(w.Session, w.Resolve(input.Path))
+		if err != nil || !filepath.IsLocal(path) || path == "." {
+			return nil, job.Errorf(job.Invalid, "the input %q has no URL, and only files in the session directory can be uploaded",
+				input.Path).In("stage_in")
+		}
+		paths = append(paths, path)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
+}
+
+// holdOrRelease settles a new or held job's state by what it still awaits.
+func (f *Federation) holdOrRelease(j *job.Job) {
+	config := f.current.Load()
+	switch {
+	case j.AwaitsCommit:
+		j.State = job.Held
+	case len(j.AwaitsUploads) > 0:
+		j.State, j.Deadline = job.Held, f.now().Add(config.Limits.UploadWait)
+	default:
+		j.Deadline = time.Time{}
+		config.enqueue(j)
+	}
+}
+
+// enqueue makes a job wait for the backends that can run it, or fails it if there are none any more.
+func (c *configuration) enqueue(j *job.Job) {
+	eligible, err := c.eligible(j)
+	if err != nil {
+		j.Failure = job.AsError(err)
+		conclude(j)
+		return
+	}
+	j.State, j.Eligible = job.Waiting, eligible
+}
+
+func (f *Federation) accepting(ctx context.Context) (bool, error) {
+	_, err := f.store.Get(ctx, closedKey)
+	if errors.Is(err, store.ErrNotFound) {
+		return true, nil
+	}
+	return false, err
+}
+
+// SetAccepting opens or closes the site to new jobs, until an admin says otherwise.
+func (f *Federation) SetAccepting(ctx context.Context, who certs.Identity, accepting bool) error {
+	if !who.Admin {
+		return job.Errorf(job.Denied, "only an admin may open or close the site")
+	}
+	write := store.Write{Key: closedKey, If: store.AnyVersion}
+	if !accepting {
+		write.Value = []byte(who.Name)
+	}
+	if err := f.store.Commit(ctx, &store.Batch{Writes: []store.Write{write}}); err != nil {
+		return err
+	}
+	f.log.Info("site opened or closed", "accepting", accepting, "by", who.Name)
+	return nil
+}

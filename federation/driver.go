@@ -1,0 +1,169 @@
+package federation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"gridgate/federation/job"
+	"gridgate/internal/runas"
+)
+
+// The pause before a step that got no answer is tried again doubles between these.
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 30 * time.Second
+)
+
+// driver takes one attempt from its placement to its end. Each step starts from the stored job, so a
+// driver started after a crash does just what the first would have done.
+type driver struct {
+	*Federation
+	id    job.ID
+	token string
+
+	// submitted says that the backend may have heard of the token.
+	submitted bool
+	// unsureSince is when a Submit first went unanswered.
+	unsureSince time.Time
+	cancelSent  bool
+	live        *liveOutput
+}
+
+func (f *Federation) recoverAttempts(ctx context.Context) error {
+	for id, err := range f.entries(ctx, activeIndex, listPage) {
+		if err != nil {
+			return err
+		}
+		j, _, err := f.load(ctx, job.ID(id))
+		if err != nil {
+			return err
+		}
+		f.log.Info("job recovered", "job", j.ID, "state", j.State, "backend", j.Backend())
+		f.startDriver(j, j.State != job.StagingIn || j.Staged || !fetchesInputs(&j.Spec))
+	}
+	return nil
+}
+
+func (f *Federation) startDriver(j *job.Job, submitted bool) {
+	d := &driver{Federation: f, id: j.ID, token: j.Attempt().Token, submitted: submitted}
+	f.workers.Go(func() { d.run(f.life) })
+}
+
+func (d *driver) run(ctx context.Context) {
+	defer func() { d.live.stop() }()
+	for pause := firstRetry; ctx.Err() == nil; {
+		done, err := d.step(ctx)
+		switch {
+		case done:
+			return
+		case err == nil:
+			pause = firstRetry
+		default:
+			d.warn(ctx, "no answer; trying again", err, "job", d.id)
+			d.rest(ctx, pause)
+			pause = min(2*pause, lastRetry)
+		}
+	}
+}
+
+// rest waits out a pause, or until the job changes, so that a cancel is not kept waiting.
+func (d *driver) rest(ctx context.Context, pause time.Duration) {
+	changed, remove := d.watchers.add(d.id)
+	defer remove()
+	changed.wait(ctx, pause)
+}
+
+func (d *driver) step(ctx context.Context) (done bool, err error) {
+	j, _, err := d.load(ctx, d.id)
+	switch {
+	case err != nil:
+		return job.HasCode(err, job.NotFound), err
+	case !d.owns(j):
+		d.dropProxy(ctx, j)
+		return true, nil
+	case j.State == job.StagingIn:
+		return false, d.start(ctx, j)
+	case j.State == job.StagingOut:
+		return false, d.finish(ctx, j)
+	}
+	return false, d.follow(ctx, j)
+}
+
+func (d *driver) owns(j *job.Job) bool { return isActive(j.State) && j.Attempt().Token == d.token }
+
+// change updates the job, as long as this attempt is still its present one.
+func (d *driver) change(ctx context.Context, change func(*job.Job)) (*job.Job, error) {
+	return d.update(ctx, d.id, func(draft *draft) error {
+		if !d.owns(draft.Job) {
+			return errUnchanged
+		}
+		change(draft.Job)
+		return nil
+	})
+}
+
+// errNoBackend leaves a job as it is, so that putting the backend back recovers it.
+var errNoBackend = errors.New("is no longer configured")
+
+func (d *driver) task(ctx context.Context, j *job.Job) (*member, *Task, error) {
+	attempt := j.Attempt()
+	m := d.current.Load().byName[attempt.Backend]
+	if m == nil {
+		return nil, nil, fmt.Errorf("the backend %s %w", attempt.Backend, errNoBackend)
+	}
+	w, err := d.workspace(ctx, j)
+	if err != nil {
+		return nil, nil, err
+	}
+	return m, &Task{Workspace: w, Token: d.token, Handle: attempt.Handle, Resubmitted: d.submitted, Env: m.Env}, nil
+}
+
+// abandonIfStopped lets a cancel end a job whose backend or account has gone, which nothing else can.
+func (d *driver) abandonIfStopped(ctx context.Context, j *job.Job, cause error) error {
+	if j.Stop == nil || (!errors.Is(cause, errNoBackend) && !job.HasCode(cause, job.Denied)) {
+		return cause
+	}
+	_, err := d.change(ctx, func(j *job.Job) {
+		j.Stop = job.Errorf(j.Stop.Code, "%s, but it may still be running: %v", j.Stop.Message, cause)
+		conclude(j)
+	})
+	return err
+}
+
+// record stores what the backend says.
+func (d *driver) record(ctx context.Context, status Status) error {
+	_, err := d.change(ctx, func(j *job.Job) {
+		if status.Handle != "" {
+			j.Attempt().Handle = status.Handle
+		}
+		if status.State != job.Finished {
+			if j.State = status.State; j.State == effectOf[j.Order] {
+				j.Order = ""
+			}
+			return
+		}
+		j.ExitCode, j.Signal, j.Failure = status.ExitCode, status.Signal, status.Failure
+		if owesWork(j) {
+			j.State = job.StagingOut
+		} else {
+			conclude(j)
+		}
+	})
+	return err
+}
+
+// dropProxy removes a key that a final job no longer needs on disk.
+func (d *driver) dropProxy(ctx context.Context, j *job.Job) {
+	if !j.State.Final() || !j.HasSecrets {
+		return
+	}
+	w, err := d.bareWorkspace(ctx, j)
+	if err == nil {
+		err = w.Account.RemoveAll(ctx, runas.Path{Name: w.ProxyFile()})
+	}
+	if err != nil {
+		d.warn(ctx, "removing a job's proxy failed", err, "job", d.id)
+	}
+}

@@ -1,0 +1,91 @@
+package federation
+
+import (
+	"context"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+	"gridgate/internal/store"
+)
+
+const (
+	expiryWorkers = 16
+	// removalRetry is the pause before files that could not be removed are tried again.
+	removalRetry = time.Hour
+)
+
+// expire acts on a job whose deadline has come: a held one fails, and a final one is forgotten.
+func (f *Federation) expire(ctx context.Context, id job.ID) error {
+	var stale bool
+	j, err := f.update(ctx, id, func(d *draft) error {
+		due := !d.Deadline.IsZero() && !d.Deadline.After(f.now())
+		if stale = due && d.State.Final(); stale || !due {
+			return errUnchanged
+		}
+		d.Failure = job.Errorf(job.HoldExpired, "the client did not commit the job in time")
+		if !d.AwaitsCommit {
+			d.Failure = job.Errorf(job.HoldExpired, "the client did not upload %q in time (limits.upload_wait)", d.AwaitsUploads[0])
+		}
+		conclude(d.Job)
+		return nil
+	})
+	if err != nil || !stale {
+		return err
+	}
+	if err := f.forget(ctx, j); err != nil {
+		f.warn(ctx, "removing an expired job failed", err, "job", id)
+		_, err = f.update(ctx, id, func(d *draft) error {
+			d.Deadline = f.now().Add(removalRetry)
+			return nil
+		})
+		return err
+	}
+	return nil
+}
+
+// Clean removes a final job's files and forgets the job.
+func (f *Federation) Clean(ctx context.Context, who certs.Identity, id job.ID) error {
+	j, err := f.Job(ctx, who, id)
+	if err != nil {
+		return err
+	}
+	if !j.State.Final() {
+		return job.Errorf(job.WrongState, "job %s is %s: cancel it before you clean it", id, j.State)
+	}
+	return f.forget(ctx, j)
+}
+
+// forget removes the files first, so that a crash cannot leave any that no record knows of.
+func (f *Federation) forget(ctx context.Context, j *job.Job) error {
+	w, err := f.bareWorkspace(ctx, j)
+	switch {
+	case job.HasCode(err, job.Denied):
+		f.log.Warn("a job's files stay, since its account has gone", "job", j.ID, "account", j.Account)
+	case err != nil:
+		return err
+	default:
+		// A scratch directory is still there if output was not delivered. CleanUp's names may be reused by now.
+		if w.Spec.CleanUp = nil; w.Spec.Scratch != "" && j.Failure != nil && j.Attempt() != nil {
+			f.tidy(ctx, w)
+		}
+		if err := w.removeFiles(ctx); err != nil {
+			return err
+		}
+	}
+	_, err = f.update(ctx, j.ID, func(d *draft) error {
+		keys := []store.Key{keyOf(sourceKind, j.ID), keyOf(secretsKind, j.ID)}
+		if d.RepeatKey != "" {
+			keys = append(keys, store.Key{Kind: repeatKind, ID: d.RepeatKey})
+		}
+		for _, key := range keys {
+			d.beside = append(d.beside, store.Write{Key: key, If: store.AnyVersion})
+		}
+		d.forget = true
+		return nil
+	})
+	if err == nil {
+		f.log.Info("job removed", "job", j.ID)
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+// Package federation makes many backends act as one site. It owns every job's life: it admits and stores
+// the job, places it, has its files moved, follows it and reports on it. It knows no protocol.
+//
+// All state is in the store. Requests only write records; the store's change feed then wakes whatever has
+// work to do, so a restart is no special case.
+package federation
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gridgate/internal/runas"
+	"gridgate/internal/secret"
+	"gridgate/internal/store"
+)
+
+// Options is what a Federation keeps for its whole life.
+type Options struct {
+	Store    store.Store
+	Accounts *runas.Runner
+	Secret   *secret.Box
+	// Disks lists the folders whose free space Limits.MinFreeDisk guards.
+	Disks []string
+	Log   *slog.Logger
+	// Now and Random default to the system's.
+	Now    func() time.Time
+	Random io.Reader
+}
+
+// Federation is a running gateway core. Its methods are safe for concurrent use.
+type Federation struct {
+	store    store.Store
+	accounts *runas.Runner
+	secret   *secret.Box
+	disks    []string
+	log      *slog.Logger
+	now      func() time.Time
+	random   io.Reader
+
+	current       atomic.Pointer[configuration]
+	reconfiguring sync.Mutex
+	lastID        atomic.Int64
+	watchers      watchers
+
+	placement, outbox, deadlines alarm
+
+	life    context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open starts a federation over a store, and takes up the jobs that were under way.
+func Open(ctx context.Context, options Options, settings Settings) (*Federation, error) {
+	f := &Federation{
+		store: options.Store, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
+		log: options.Log, now: options.Now, random: options.Random,
+		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(),
+	}
+	if f.now == nil {
+		f.now = time.Now
+	}
+	if f.random == nil {
+		f.random = rand.Reader
+	}
+	position, err := f.store.Position(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.life, f.stop = context.WithCancel(context.WithoutCancel(ctx))
+	f.current.Store(&configuration{})
+	f.Reconfigure(ctx, settings)
+
+	f.workers.Go(func() { f.followFeed(f.life, position) })
+	if err := f.recoverAttempts(ctx); err != nil {
+		f.Close()
+		return nil, fmt.Errorf("recovering jobs: %w", err)
+	}
+	f.workers.Go(func() { f.placeJobs(f.life) })
+	f.workers.Go(func() { f.runSchedule(f.life, outboxIndex, f.outbox, notifyWorkers, f.notify) })
+	f.workers.Go(func() { f.runSchedule(f.life, deadlineIndex, f.deadlines, expiryWorkers, f.expire) })
+	return f, nil
+}
+
+// Close stops the federation and its backends. Jobs run on, and the next Open finds them.
+func (f *Federation) Close() {
+	f.stop()
+	f.workers.Wait()
+	for _, m := range f.current.Load().byName {
+		m.close()
+	}
+}

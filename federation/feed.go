@@ -1,0 +1,146 @@
+package federation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"gridgate/federation/job"
+	"gridgate/internal/store"
+)
+
+// storeRetry is the pause before a loop asks a failing store again.
+const storeRetry = time.Second
+
+// alarm wakes one goroutine. Rings that come while it is busy count as one.
+type alarm chan struct{}
+
+func newAlarm() alarm { return make(alarm, 1) }
+
+func (a alarm) ring() {
+	select {
+	case a <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns at the next ring, or after limit if that is above zero. It is false once ctx has ended.
+func (a alarm) wait(ctx context.Context, limit time.Duration) bool {
+	var timeout <-chan time.Time
+	if limit > 0 {
+		timeout = time.After(limit)
+	}
+	select {
+	case <-a:
+	case <-timeout:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// sleep is false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool { return alarm(nil).wait(ctx, max(d, 1)) }
+
+// followFeed turns the store's changes into wake-ups.
+func (f *Federation) followFeed(ctx context.Context, position uint64) {
+	for ctx.Err() == nil {
+		keys, next, err := f.store.Changes(ctx, position)
+		if errors.Is(err, store.ErrGap) {
+			next, err = f.store.Position(ctx)
+			f.watchers.ringAll()
+		}
+		if err != nil {
+			f.warn(ctx, "reading the store's changes failed", err)
+			sleep(ctx, storeRetry)
+			continue
+		}
+		position = next
+		for _, key := range keys {
+			if key.Kind == jobKind {
+				f.watchers.ring(job.ID(key.ID))
+			}
+		}
+		f.placement.ring()
+		f.outbox.ring()
+		f.deadlines.ring()
+	}
+}
+
+// warn logs an error, unless it only reflects that ctx has ended.
+func (f *Federation) warn(ctx context.Context, message string, err error, attributes ...any) {
+	if ctx.Err() == nil {
+		f.log.Warn(message, append(attributes, "error", err)...)
+	}
+}
+
+// watchers is who waits for which job.
+type watchers struct {
+	mu     sync.Mutex
+	alarms map[job.ID][]alarm
+}
+
+func (w *watchers) add(id job.ID) (changed alarm, remove func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.alarms == nil {
+		w.alarms = map[job.ID][]alarm{}
+	}
+	changed = newAlarm()
+	w.alarms[id] = append(w.alarms[id], changed)
+	return changed, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.alarms[id] = slices.DeleteFunc(w.alarms[id], func(a alarm) bool { return a == changed }); len(w.alarms[id]) == 0 {
+			delete(w.alarms, id)
+		}
+	}
+}
+
+func (w *watchers) ring(id job.ID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, a := range w.alarms[id] {
+		a.ring()
+	}
+}
+
+func (w *watchers) ringAll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, alarms := range w.alarms {
+		for _, a := range alarms {
+			a.ring()
+		}
+	}
+}
+
+// wait blocks until the job meets a condition. If ctx ends first, the job comes with its error.
+func (f *Federation) wait(ctx context.Context, id job.ID, until func(*job.Job) bool) (*job.Job, error) {
+	changed, remove := f.watchers.add(id)
+	defer remove()
+	for {
+		j, _, err := f.load(context.WithoutCancel(ctx), id)
+		if err != nil || until(j) {
+			return j, err
+		}
+		if !changed.wait(ctx, 0) {
+			return j, ctx.Err()
+		}
+	}
+}
+
+// until returns a context that ends when the job meets a condition.
+func (f *Federation) until(ctx context.Context, id job.ID, met func(*job.Job) bool) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	f.workers.Go(func() {
+		defer cancel()
+		for {
+			if _, err := f.wait(ctx, id, met); err == nil || !sleep(ctx, storeRetry) {
+				return
+			}
+		}
+	})
+	return ctx, cancel
+}

@@ -1,0 +1,95 @@
+package federation
+
+import (
+	"context"
+	"slices"
+
+	"gridgate/federation/job"
+)
+
+// owesOutput reports whether a job got far enough to have output. One that failed or was cancelled while
+// it ran still owes what it wrote.
+func owesOutput(j *job.Job) bool {
+	ran := !j.Attempt().Started.IsZero() || j.ExitCode != nil || j.Failure == nil
+	return ran && slices.ContainsFunc(j.Spec.StageOut, hasURL)
+}
+
+// owesWork reports whether a job that has ended must pass through staging-out.
+func owesWork(j *job.Job) bool {
+	return owesOutput(j) || j.Spec.Scratch != "" || len(j.Spec.CleanUp) > 0
+}
+
+// finish delivers a job's output, and only then gives it a final state.
+func (d *driver) finish(ctx context.Context, j *job.Job) error {
+	d.live.stop()
+	d.live = nil
+	j, _, err := d.load(ctx, d.id) // with the last offsets of the live output
+	if err != nil {
+		return err
+	}
+	var undelivered *job.Error
+	w, err := d.workspace(ctx, j)
+	switch {
+	case job.HasCode(err, job.Denied):
+		undelivered = blame(err, job.StageOutFailed, "stage_out")
+	case err != nil:
+		return err
+	case owesOutput(j):
+		if undelivered, err = d.deliverOutputs(ctx, w); err != nil {
+			return err
+		}
+	}
+	if undelivered == nil {
+		d.tidy(ctx, w)
+	}
+	_, err = d.change(ctx, func(latest *job.Job) {
+		if !slices.Equal(latest.Spec.StageOut, j.Spec.StageOut) {
+			return // it was redirected meanwhile, so the next step delivers again
+		}
+		if latest.Failure == nil {
+			latest.Failure = undelivered
+		}
+		conclude(latest)
+	})
+	return err
+}
+
+// deliverOutputs tries every output, and returns the first failure.
+func (d *driver) deliverOutputs(ctx context.Context, w *Workspace) (*job.Error, error) {
+	j, stager := w.Job, d.current.Load().Stager
+	sending, cancel := d.until(ctx, d.id, func(now *job.Job) bool { return isStopped(now) != isStopped(j) })
+	defer cancel()
+	var failure *job.Error
+	for i, output := range w.Spec.StageOut {
+		progress := j.Outputs[i]
+		if !hasURL(output) || progress.Done {
+			continue
+		}
+		var err error
+		offset := progress.Offset
+		if output.Live {
+			offset, err = stager.Stream(sending, w, output, offset, true)
+		} else {
+			err = stager.Deliver(sending, w, output)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err != nil && failure == nil:
+			failure = blame(err, job.StageOutFailed, w.roleOf(output, "stage_out"))
+		case err == nil && (offset > progress.Offset || (!output.Live && output.Creation != job.Overwrite)):
+			// Sending this one again after a crash would double it, or fail.
+			if err := d.noteOutput(ctx, j, i, job.Progress{Done: true, Offset: offset}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return failure, nil
+}
+
+// tidy removes what the job asked to have removed. A file that stays fails no job.
+func (f *Federation) tidy(ctx context.Context, w *Workspace) {
+	if err := f.current.Load().Stager.Tidy(ctx, w); err != nil {
+		f.warn(ctx, "cleaning up after a job failed", err, "job", w.Job.ID)
+	}
+}

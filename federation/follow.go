@@ -1,0 +1,68 @@
+package federation
+
+import (
+	"context"
+	"errors"
+
+	"gridgate/federation/job"
+)
+
+// effectOf is the state that shows an order to be carried out.
+var effectOf = map[job.Action]job.State{job.Suspend: job.Suspended, job.Resume: job.Running}
+
+// follow passes on what was asked of a job at its backend, then waits for the backend's next news or the
+// next request.
+func (d *driver) follow(ctx context.Context, j *job.Job) error {
+	m, task, err := d.task(ctx, j)
+	if err != nil {
+		return d.abandonIfStopped(ctx, j, err)
+	}
+	if j.State != job.Queued && d.live == nil {
+		d.live = d.startLiveOutput(ctx, j)
+	}
+	if settled, err := d.obey(ctx, m, task); settled || err != nil {
+		return err
+	}
+
+	waiting, cancel := d.until(ctx, d.id, func(now *job.Job) bool {
+		return isStopped(now) != isStopped(j) || now.Order != j.Order
+	})
+	defer cancel()
+	defer context.AfterFunc(m.life, cancel)()
+	status, err := m.Backend.Await(waiting, task, j.State)
+	switch {
+	case err == nil:
+		return d.record(ctx, status)
+	case waiting.Err() != nil:
+		return nil
+	}
+	return err
+}
+
+// obey sends the job's cancel or order. It is settled if the job was changed and must be read again.
+func (d *driver) obey(ctx context.Context, m *member, task *Task) (settled bool, err error) {
+	j := task.Job
+	if isStopped(j) {
+		if !d.cancelSent {
+			err = m.Backend.Control(ctx, task, job.Cancel)
+			d.cancelSent = err == nil
+		}
+		return false, err
+	}
+	if j.Order == "" {
+		return false, nil
+	}
+	err = m.Backend.Control(ctx, task, j.Order)
+	refusal, refused := errors.AsType[*job.Error](err)
+	if refused {
+		d.log.Warn("the backend refused an order", "job", j.ID, "order", j.Order, "error", refusal)
+	} else if err != nil || j.State != effectOf[j.Order] {
+		return false, err
+	}
+	_, err = d.change(ctx, func(latest *job.Job) {
+		if latest.Order == j.Order {
+			latest.Order = ""
+		}
+	})
+	return true, err
+}

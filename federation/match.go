@@ -1,0 +1,130 @@
+package federation
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+)
+
+// HasQueue reports whether a queue's name leads to a backend that the identity may use.
+func (f *Federation) HasQueue(who certs.Identity, name string) bool {
+	return len(f.current.Load().named(who.Backends, []string{name})) > 0
+}
+
+// named lists the allowed backends that the queues stand for.
+func (c *configuration) named(allowed, queues []string) []*member {
+	granted := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool {
+		return len(allowed) > 0 && !slices.Contains(allowed, m.Name)
+	})
+	if len(queues) == 0 {
+		return granted
+	}
+	return slices.DeleteFunc(granted, func(m *member) bool {
+		return !slices.ContainsFunc(queues, func(queue string) bool { return c.standsFor(queue, m) })
+	})
+}
+
+// standsFor reads a queue as a backend's name first, and only then as a backend type or the whole site.
+func (c *configuration) standsFor(queue string, m *member) bool {
+	if slices.ContainsFunc(c.members, func(other *member) bool { return other.Name == queue }) {
+		return m.Name == queue
+	}
+	matches := func(name string) bool {
+		matched, _ := path.Match(strings.ToLower(queue), strings.ToLower(name)) // a broken pattern matches nothing
+		return matched
+	}
+	return queue == job.AnyQueue || queue == m.Type || matches(m.Name) || slices.ContainsFunc(c.Aliases, matches)
+}
+
+// eligible lists the backends that could ever run the job, or says why none can. A job that only moves
+// files needs none.
+func (c *configuration) eligible(j *job.Job) ([]string, error) {
+	candidates := c.named(j.Grant.Backends, j.Spec.Queues)
+	if len(candidates) == 0 {
+		if len(j.Spec.Queues) == 0 {
+			return nil, job.Errorf(job.Denied, "none of the backends that %s may use is configured", j.Owner)
+		}
+		return nil, job.Errorf(job.UnknownQueue, "there is no queue %q that %s may use",
+			strings.Join(j.Spec.Queues, ", "), j.Owner).In("queues")
+	}
+	if !j.Spec.RunsProgram() {
+		return nil, nil
+	}
+	var names, reasons []string
+	var field string
+	for _, m := range candidates {
+		if misfit := m.misfit(j); misfit != nil {
+			reasons, field = append(reasons, m.Name+" "+misfit.Message), misfit.Field
+		} else {
+			names = append(names, m.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, job.Errorf(job.Unsupported, "no backend can run the job: %s", strings.Join(reasons, "; ")).In(field)
+	}
+	return names, nil
+}
+
+// misfit says why the backend could never run the job, in words that follow its name.
+func (m *member) misfit(j *job.Job) *job.Error {
+	spec := &j.Spec
+	if account := j.Grant.AccountOn(m.Name); spec.Account != "" && spec.Account != account {
+		return misfit("account", "runs your jobs as %s, not as %s", account, spec.Account)
+	}
+	if spec.Executable == "" {
+		return misfit("application", "has no application %q, and the job names no executable", spec.Application)
+	}
+	if latest := m.latest.Load(); latest.known {
+		return latest.site.misfit(spec)
+	}
+	return nil
+}
+
+func (s *Site) misfit(spec *job.Spec) *job.Error {
+	differs := func(has, wanted string) bool { return has != "" && wanted != "" && !strings.EqualFold(has, wanted) }
+	bytes := func(n int64) string { return humanize.IBytes(uint64(n)) }
+	switch {
+	case s.Slots > 0 && spec.SlotCount() > s.Slots:
+		return misfit("slots", "has %s, and the job asks for %d", count(s.Slots, "slot"), spec.SlotCount())
+	case s.Hosts > 0 && hostsNeeded(spec) > s.Hosts:
+		return misfit("hosts", "has %s, and the job asks for %d", count(s.Hosts, "host"), hostsNeeded(spec))
+	case s.MemoryBytes > 0 && spec.MemoryBytes > s.MemoryBytes:
+		return misfit("memory_bytes", "has %s of memory, and the job asks for %s", bytes(s.MemoryBytes), bytes(spec.MemoryBytes))
+	case s.DiskBytes > 0 && spec.DiskBytes > s.DiskBytes:
+		return misfit("disk_bytes", "has %s of disk, and the job asks for %s", bytes(s.DiskBytes), bytes(spec.DiskBytes))
+	case differs(s.OS, spec.OS):
+		return misfit("os", "runs the operating system %s, not %s", s.OS, spec.OS)
+	case differs(s.Architecture, spec.Architecture) && !runsOn(spec.Architecture, s.Architecture):
+		return misfit("architecture", "has the CPU architecture %s, not %s", s.Architecture, spec.Architecture)
+	case spec.Launch == job.LaunchMPI && !s.MPI:
+		return misfit("launch", "has no MPI launcher")
+	}
+	return nil
+}
+
+// runsOn knows that JSDL's x86 is the whole family.
+func runsOn(wanted, has string) bool { return wanted == "x86" && strings.HasPrefix(has, "x86") }
+
+func hostsNeeded(spec *job.Spec) int {
+	if spec.SlotsPerHost == 0 {
+		return spec.Hosts
+	}
+	return max(spec.Hosts, (spec.SlotCount()+spec.SlotsPerHost-1)/spec.SlotsPerHost)
+}
+
+func misfit(field, format string, args ...any) *job.Error {
+	return job.Errorf(job.Unsupported, format, args...).In(field)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,92 @@
+package federation
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	probeTimeout = 30 * time.Second
+	// downRefresh is how often a backend that gave no figures is asked again.
+	downRefresh = 5 * time.Second
+)
+
+// member is a backend within one configuration.
+type member struct {
+	BackendSettings
+	*monitor
+}
+
+// monitor keeps one Backend's latest figures.
+type monitor struct {
+	latest atomic.Pointer[reading]
+	// probed is closed once the first probe has returned.
+	probed chan struct{}
+	// life ends when a reload replaces the Backend.
+	life  context.Context
+	close func()
+}
+
+// reading is a backend's last good figures, and why they are stale if they are.
+type reading struct {
+	site  Site
+	known bool
+	stale error
+}
+
+func (f *Federation) startMonitor(settings BackendSettings) *monitor {
+	life, cancel := context.WithCancel(f.life)
+	m := &monitor{probed: make(chan struct{}), life: life}
+	m.latest.Store(&reading{stale: errors.New("it has not answered yet")})
+	m.close = func() {
+		cancel()
+		if err := settings.Backend.Close(); err != nil {
+			f.log.Warn("closing a backend failed", "backend", settings.Name, "error", err)
+		}
+	}
+	f.workers.Go(func() {
+		wait := f.probe(m, settings)
+		close(m.probed)
+		for wait > 0 && sleep(life, wait) {
+			wait = f.probe(m, settings)
+		}
+	})
+	return m
+}
+
+// probe takes one reading, and returns how long to wait for the next.
+func (f *Federation) probe(m *monitor, settings BackendSettings) time.Duration {
+	ctx, cancel := context.WithTimeout(m.life, probeTimeout)
+	defer cancel()
+	site, err := settings.Backend.Probe(ctx)
+	last := m.latest.Load()
+	if err != nil {
+		if m.life.Err() == nil && (last.stale == nil || last.stale.Error() != err.Error()) {
+			f.log.Warn("backend is down", "backend", settings.Name, "error", err)
+		}
+		m.latest.Store(&reading{site: last.site, known: last.known, stale: err})
+		return downRefresh
+	}
+	if last.stale != nil {
+		f.log.Info("backend is up", "backend", settings.Name, "slots", site.Slots)
+	}
+	m.latest.Store(&reading{site: site, known: true})
+	f.placement.ring()
+	return site.Refresh
+}
+
+// share is the slots that this gateway's jobs can have at the site.
+func (s *Site) share() int { return max(s.Slots-s.Foreign, 0) }
+
+// maxQueued is how far past its share the backend may be filled.
+func (m *member) maxQueued(site *Site) int {
+	switch {
+	case !site.HasQueue:
+		return 0
+	case m.MaxQueued != nil:
+		return *m.MaxQueued
+	}
+	return max(site.Slots/10, 1)
+}

@@ -1,0 +1,151 @@
+package federation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"gridgate/federation/job"
+	"gridgate/internal/codec"
+	"gridgate/internal/store"
+)
+
+// What the federation keeps in the store. A change to any of this is a new store.FormatVersion.
+const (
+	jobKind     = "job"     // by job id: a job.Job
+	sourceKind  = "source"  // by job id: a Source
+	secretsKind = "secrets" // by job id: sealed secrets
+	repeatKind  = "repeat"  // by the hash of an owner and an idempotency key: a job id
+	siteKind    = "site"    // "closed" exists while no jobs are accepted
+
+	allIndex      = "all"      // job ids, which sort by age
+	ownerIndex    = "owner/"   // + owner: job ids
+	waitingIndex  = "waiting/" // + class: job ids
+	activeIndex   = "active"   // the ids of jobs that are placed and not final
+	outboxIndex   = "outbox"   // due entries
+	deadlineIndex = "deadline" // due entries
+
+	siteCounters      = "site"
+	jobsCounter       = "jobs"
+	unfinishedCounter = "unfinished"
+	runningCounter    = "running"
+	waitingCounter    = "waiting"
+	claimedCounter    = "claimed/" // + backend: the slots of its attempts
+	wantedCounter     = "wanted/"  // + class: the slots of its waiting jobs
+	ownerCounters     = "owner"    // by owner: unfinished jobs
+)
+
+var closedKey = store.Key{Kind: siteKind, ID: "closed"}
+
+func keyOf(kind string, id job.ID) store.Key { return store.Key{Kind: kind, ID: string(id)} }
+
+// A class is the set of backends that some waiting jobs share. Each class is one queue, so placement looks
+// at the heads of a few queues and never at all jobs.
+func classOf(backends []string) string { return strings.Join(backends, ",") }
+
+func backendsOf(class string) []string { return strings.Split(class, ",") }
+
+// A due entry is a time and a job id, and sorts by the time.
+const dueLayout = "20060102T150405.000000000"
+
+func dueEntry(at time.Time, id job.ID) string { return at.UTC().Format(dueLayout) + " " + string(id) }
+
+func parseDue(entry string) (time.Time, job.ID, error) {
+	at, id, _ := strings.Cut(entry, " ")
+	due, err := time.Parse(dueLayout, at)
+	return due, job.ID(id), err
+}
+
+type counter struct{ group, name string }
+
+// footprint is all that a job adds to the indexes and counters. Every write applies the difference between
+// two footprints, so they cannot drift from the jobs.
+type footprint struct {
+	entries []store.Entry
+	counts  map[counter]int64
+}
+
+func footprintOf(j *job.Job) footprint {
+	fp := footprint{counts: map[counter]int64{{siteCounters, jobsCounter}: 1}}
+	index := func(name, value string) {
+		fp.entries = append(fp.entries, store.Entry{Index: name, Value: value})
+	}
+	add := func(name string, n int) { fp.counts[counter{siteCounters, name}] += int64(n) }
+
+	id := string(j.ID)
+	index(allIndex, id)
+	index(ownerIndex+j.Owner, id)
+	if !j.NotifyAt.IsZero() {
+		index(outboxIndex, dueEntry(j.NotifyAt, j.ID))
+	}
+	if !j.Deadline.IsZero() {
+		index(deadlineIndex, dueEntry(j.Deadline, j.ID))
+	}
+	if !j.State.Final() {
+		add(unfinishedCounter, 1)
+		fp.counts[counter{ownerCounters, j.Owner}] = 1
+	}
+	if isActive(j.State) {
+		index(activeIndex, id)
+	}
+	if holdsSlots(j.State) {
+		add(claimedCounter+j.Attempt().Backend, j.Attempt().Slots)
+	}
+	switch j.State {
+	case job.Waiting:
+		index(waitingIndex+classOf(j.Eligible), id)
+		add(wantedCounter+classOf(j.Eligible), j.Spec.SlotCount())
+		add(waitingCounter, 1)
+	case job.StagingIn, job.Queued:
+		add(waitingCounter, 1)
+	case job.Running, job.Suspended:
+		add(runningCounter, 1)
+	}
+	return fp
+}
+
+func atBackend(s job.State) bool  { return s == job.Queued || s == job.Running || s == job.Suspended }
+func holdsSlots(s job.State) bool { return s == job.StagingIn || atBackend(s) }
+func isActive(s job.State) bool   { return holdsSlots(s) || s == job.StagingOut }
+
+func notFound(id job.ID) error { return job.Errorf(job.NotFound, "there is no job %.64q", id) }
+
+// load returns a job and its record's version.
+func (f *Federation) load(ctx context.Context, id job.ID) (*job.Job, uint64, error) {
+	record, err := f.store.Get(ctx, keyOf(jobKind, id))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, 0, notFound(id)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	j, err := codec.Decode[job.Job](record.Value)
+	if err != nil {
+		return nil, 0, fmt.Errorf("the record of job %s is damaged: %w", id, err)
+	}
+	return j, record.Version, nil
+}
+
+// entries walks an index a page at a time.
+func (f *Federation) entries(ctx context.Context, index string, pageSize int) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for after := ""; ; {
+			page, err := f.store.Range(ctx, index, after, pageSize)
+			if err != nil {
+				yield("", err)
+				return
+			}
+			for _, after = range page {
+				if !yield(after, nil) {
+					return
+				}
+			}
+			if len(page) < pageSize {
+				return
+			}
+		}
+	}
+}

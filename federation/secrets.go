@@ -1,0 +1,134 @@
+package federation
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+	"gridgate/internal/codec"
+	"gridgate/internal/store"
+)
+
+// secrets is the part of a job that is stored encrypted, and that no query returns.
+type secrets struct {
+	Proxy []byte `json:"proxy,omitempty"`
+	// Logins is keyed by loginKey.
+	Logins map[string]job.Login `json:"logins,omitempty"`
+}
+
+func loginKey(direction int, t *job.Transfer) string {
+	return fmt.Sprintf("%d %q %q", direction, t.Path, t.URL)
+}
+
+// takeLogins moves every password out of a Spec, those inside URLs too.
+func takeLogins(spec *job.Spec) map[string]job.Login {
+	logins := map[string]job.Login{}
+	spec.StageIn, spec.StageOut = slices.Clone(spec.StageIn), slices.Clone(spec.StageOut)
+	for direction, transfers := range [][]job.Transfer{spec.StageIn, spec.StageOut} {
+		for i := range transfers {
+			t := &transfers[i]
+			if address, err := url.Parse(t.URL); err == nil && address.User != nil {
+				if t.Login == nil {
+					password, _ := address.User.Password()
+					t.Login = &job.Login{User: address.User.Username(), Password: password}
+				}
+				address.User = nil
+				t.URL = address.String()
+			}
+			if t.Login != nil {
+				logins[loginKey(direction, t)], t.Login = *t.Login, nil
+			}
+		}
+	}
+	return logins
+}
+
+// giveLogins reverses takeLogins on an expanded copy of the stored Spec.
+func (s *secrets) giveLogins(stored, expanded *job.Spec) {
+	copies := [][]job.Transfer{expanded.StageIn, expanded.StageOut}
+	for direction, transfers := range [][]job.Transfer{stored.StageIn, stored.StageOut} {
+		for i := range transfers {
+			if login, ok := s.Logins[loginKey(direction, &transfers[i])]; ok {
+				copies[direction][i].Login = &login
+			}
+		}
+	}
+}
+
+func (s *secrets) credential() (*certs.Credential, error) {
+	if s.Proxy == nil {
+		return nil, nil
+	}
+	return certs.ParseCredential(s.Proxy)
+}
+
+// keepSecrets adds the secrets to a draft, with a new proxy if one is given.
+func (f *Federation) keepSecrets(d *draft, s *secrets, proxy *certs.Credential) (err error) {
+	if proxy != nil {
+		if s.Proxy, err = proxy.PEM(); err != nil {
+			return err
+		}
+	}
+	sealed, err := f.secret.Seal(string(d.ID), codec.Encode(s))
+	if err != nil {
+		return err
+	}
+	d.HasSecrets = true
+	d.beside = append(d.beside, store.Write{Key: keyOf(secretsKind, d.ID), If: store.AnyVersion, Value: sealed})
+	return nil
+}
+
+func (f *Federation) secretsOf(ctx context.Context, j *job.Job) (*secrets, error) {
+	if !j.HasSecrets {
+		return &secrets{}, nil
+	}
+	record, err := f.store.Get(ctx, keyOf(secretsKind, j.ID))
+	if err != nil {
+		return nil, fmt.Errorf("reading the credentials of job %s: %w", j.ID, err)
+	}
+	plain, err := f.secret.Open(string(j.ID), record.Value)
+	if err != nil {
+		return nil, fmt.Errorf("decrypting the credentials of job %s: %w", j.ID, err)
+	}
+	return codec.Decode[secrets](plain)
+}
+
+// Credential returns a job's delegated proxy, or nil if it has none. It is for a front that acts for the
+// job's owner, and must reach no client.
+func (f *Federation) Credential(ctx context.Context, id job.ID) (*certs.Credential, error) {
+	j, _, err := f.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return f.credentialOf(ctx, j)
+}
+
+func (f *Federation) credentialOf(ctx context.Context, j *job.Job) (*certs.Credential, error) {
+	kept, err := f.secretsOf(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	return kept.credential()
+}
+
+// Renew replaces a job's delegated proxy, also in the file that the running job reads.
+func (f *Federation) Renew(ctx context.Context, who certs.Identity, id job.ID, proxy *certs.Credential) error {
+	j, err := f.updateAsOwner(ctx, who, id, func(d *draft) error {
+		kept, err := f.secretsOf(ctx, d.Job)
+		if err != nil {
+			return err
+		}
+		return f.keepSecrets(d, kept, proxy)
+	})
+	if err != nil || !holdsSlots(j.State) {
+		return err
+	}
+	w, err := f.workspace(ctx, j)
+	if err != nil {
+		return err
+	}
+	return f.installProxy(ctx, w)
+}

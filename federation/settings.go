@@ -1,0 +1,88 @@
+package federation
+
+import (
+	"context"
+	"maps"
+	"time"
+)
+
+// firstProbeWait is how long a start or a reload waits for a new backend's figures.
+const firstProbeWait = 3 * time.Second
+
+// Settings is what a reload can change.
+type Settings struct {
+	Backends []BackendSettings
+	// Aliases are further names for the queue that means any backend, such as the site's own.
+	Aliases []string
+	Limits  Limits
+	Stager  Stager
+	// Notifiers are keyed by job.Callback.Protocol.
+	Notifiers map[string]Notifier
+}
+
+// BackendSettings is one backend and how the federation uses it.
+type BackendSettings struct {
+	// Name is also a queue. It holds no comma.
+	Name string
+	Type string
+	// Backend is closed by the federation. Give the same value again to keep it across a reload.
+	Backend Backend
+	// MaxQueued is how many slots' worth of jobs may wait at the backend. Nil leaves it to the backend's kind.
+	MaxQueued *int
+	// Env is added to each job's environment, under what the job sets itself.
+	Env map[string]string
+}
+
+// Limits bounds what the federation takes on. Every field must be set, but MinFreeDisk may be zero.
+type Limits struct {
+	// JobsPerIdentity and Jobs count unfinished ones.
+	JobsPerIdentity, Jobs int64
+	// StagedBytes bounds the files fetched or uploaded for one job.
+	StagedBytes int64
+	MinFreeDisk uint64
+	// UploadWait is how long a held job waits for its next upload.
+	UploadWait   time.Duration
+	KeepFinished time.Duration
+}
+
+// configuration is one generation of Settings. It is never changed, only replaced.
+type configuration struct {
+	Settings
+	// members take new jobs. byName also has those that a reload removed, whose jobs are still followed.
+	members []*member
+	byName  map[string]*member
+}
+
+// Reconfigure puts new settings in force, while jobs run.
+func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
+	f.reconfiguring.Lock()
+	defer f.reconfiguring.Unlock()
+	old := f.current.Load()
+	next := &configuration{Settings: settings, byName: map[string]*member{}}
+	maps.Copy(next.byName, old.byName)
+	for _, backend := range settings.Backends {
+		m := &member{BackendSettings: backend}
+		if known := old.byName[backend.Name]; known != nil && known.Backend == backend.Backend {
+			m.monitor = known.monitor
+		} else {
+			m.monitor = f.startMonitor(backend)
+		}
+		next.members, next.byName[backend.Name] = append(next.members, m), m
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, firstProbeWait)
+	defer cancel()
+	for _, m := range next.members {
+		select {
+		case <-m.probed:
+		case <-ctx.Done():
+		}
+	}
+	f.current.Store(next)
+	for name, m := range old.byName {
+		if next.byName[name].monitor != m.monitor {
+			m.close()
+		}
+	}
+	f.placement.ring()
+}

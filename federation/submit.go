@@ -1,0 +1,141 @@
+package federation
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+	"gridgate/internal/codec"
+	"gridgate/internal/store"
+)
+
+// Submission is a request to run a job.
+type Submission struct {
+	// ID comes from NewID, for a front that must know it beforehand.
+	ID    job.ID
+	Spec  job.Spec
+	Front string
+	Notes map[string]string
+	// Source is the description as it came, with its secrets removed.
+	Source Source
+	// Key makes the submission safe to repeat: the owner's next one with this key returns the same job.
+	Key string
+	// Credential is the owner's delegated proxy.
+	Credential *certs.Credential
+	// CommitWithin holds the job until Commit, and fails it if that takes longer.
+	CommitWithin time.Duration
+	Callbacks    []job.Callback
+	// DryRun makes every check, stores nothing and returns no job.
+	DryRun bool
+}
+
+// Source is a job description in its own language.
+type Source struct {
+	Language string `json:"language"`
+	Text     []byte `json:"text"`
+}
+
+// Submit accepts a job. It returns only once the job is durable.
+func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission Submission) (*job.Job, error) {
+	if who.QueryOnly {
+		return nil, job.Errorf(job.Denied, "a limited proxy may not submit jobs here: use a full one")
+	}
+	repeatKey := repeatKeyOf(who.Name, submission.Key)
+	if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {
+		return first, err
+	}
+	d, err := f.draftJob(who, &submission)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.admit(ctx, d.Job, submission.Credential); err != nil || submission.DryRun {
+		return nil, err
+	}
+	if repeatKey != "" {
+		d.RepeatKey = repeatKey
+		d.beside = append(d.beside, store.Write{Key: store.Key{Kind: repeatKind, ID: repeatKey}, Value: []byte(d.ID)})
+	}
+	err = f.write(ctx, d)
+	if full, ok := errors.AsType[*store.FullError](err); ok {
+		return nil, tooManyJobs(full.Count)
+	}
+	if errors.Is(err, store.ErrConflict) {
+		if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {
+			return first, err
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("storing job %s: %w", d.ID, err)
+	}
+	return d.Job, nil
+}
+
+func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draft, error) {
+	j := &job.Job{
+		ID: submission.ID, Owner: who.Name, Spec: submission.Spec, Front: submission.Front, Notes: submission.Notes,
+		Account: who.Account, Grant: job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends},
+		Callbacks: slices.Clone(submission.Callbacks), AwaitsCommit: submission.CommitWithin > 0,
+	}
+	if j.ID == "" {
+		j.ID = f.NewID()
+	} else if !validID.MatchString(string(j.ID)) {
+		return nil, job.Errorf(job.Invalid, "%q cannot be a job's id", j.ID)
+	}
+	if j.AwaitsCommit {
+		j.Deadline = f.now().Add(submission.CommitWithin)
+	}
+	limits := f.current.Load().Limits
+	d := &draft{Job: j, ceilings: map[counter]int64{
+		{siteCounters, unfinishedCounter}: limits.Jobs,
+		{ownerCounters, j.Owner}:          limits.JobsPerIdentity,
+	}}
+	if len(submission.Source.Text) > 0 {
+		d.beside = append(d.beside, store.Write{Key: keyOf(sourceKind, j.ID), Value: codec.Encode(&submission.Source)})
+	}
+	kept := secrets{Logins: takeLogins(&j.Spec)}
+	if submission.Credential == nil && len(kept.Logins) == 0 {
+		return d, nil
+	}
+	return d, f.keepSecrets(d, &kept, submission.Credential)
+}
+
+func tooManyJobs(full store.Count) error {
+	if full.Group == ownerCounters {
+		return job.Errorf(job.OverLimit, "you have %d unfinished jobs, which is the limit (limits.jobs_per_identity)", full.Max)
+	}
+	return job.Errorf(job.OverLimit, "the site has %d unfinished jobs, which is the limit (limits.jobs)", full.Max)
+}
+
+func repeatKeyOf(owner, key string) string {
+	if key == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(owner + "\x00" + key))
+	return hex.EncodeToString(sum[:])
+}
+
+// repeated returns the job that was submitted under a key, if any.
+func (f *Federation) repeated(ctx context.Context, repeatKey string) (*job.Job, error) {
+	if repeatKey == "" {
+		return nil, nil
+	}
+	record, err := f.store.Get(ctx, store.Key{Kind: repeatKind, ID: repeatKey})
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The first submission may still be syncing. An empty commit returns only after it.
+	if err := f.store.Commit(ctx, &store.Batch{}); err != nil {
+		return nil, err
+	}
+	j, _, err := f.load(ctx, job.ID(record.Value))
+	return j, err
+}
