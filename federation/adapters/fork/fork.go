@@ -1,0 +1,108 @@
+// Package fork runs jobs as processes on the gateway's own host, each under a shepherd that outlives the
+// gateway.
+package fork
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gridgate/federation"
+	"gridgate/federation/adapters/fork/internal/shepherd"
+	"gridgate/federation/job"
+	"gridgate/internal/codec"
+	"gridgate/internal/runas"
+)
+
+// defaultPath is the PATH of a job when neither it nor its backend sets one.
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// Main plays a job's shepherd if the process was started as one, and otherwise returns at once. A binary
+// that uses this package must call it first.
+func Main() { shepherd.Main() }
+
+// Options configures a Backend.
+type Options struct {
+	// Slots defaults to the number of CPUs.
+	Slots int
+	// MPILauncher is put before an MPI job's executable, with {processes} replaced by their number.
+	// The default is mpiexec -n {processes}, if that is on the gateway's PATH.
+	MPILauncher []string
+}
+
+// Backend is a federation.Backend. It holds nothing: all that is known of a job is in its control folder.
+type Backend struct{ options Options }
+
+// New makes a Backend.
+func New(options Options) *Backend { return &Backend{options} }
+
+// Close implements federation.Backend.
+func (*Backend) Close() error { return nil }
+
+// Submit implements federation.Backend.
+func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation.Status, error) {
+	plan, refusal := b.plan(task)
+	if refusal != nil && !task.Resubmitted {
+		return federation.Ended(refusal), nil
+	}
+	if refusal != nil {
+		return observe(ctx, task, "")
+	}
+	output, err := task.Account.Run(ctx, runas.Command{
+		Path: runas.Self, Args: []string{shepherd.Name, string(task.Job.ID)}, Env: runas.SelfEnv(),
+		Stdin: codec.Encode(plan), Detach: true,
+	})
+	if err != nil {
+		return federation.Status{}, fmt.Errorf("starting the job's shepherd: %w", err)
+	}
+	var report shepherd.Report
+	// With no report, or none on the claim, only the control folder can say whether the job runs.
+	if json.Unmarshal(output.Stdout, &report) != nil || (report.Unclaimed && task.Resubmitted) {
+		return observe(ctx, task, "")
+	}
+	return statusOf(report), nil
+}
+
+func (b *Backend) plan(task *federation.Task) (*shepherd.Plan, *job.Error) {
+	spec := &task.Spec
+	stream := func(path string) string {
+		if path == "" {
+			return ""
+		}
+		return task.Resolve(path)
+	}
+	plan := &shepherd.Plan{
+		Control: task.Control, Token: task.Token, Session: task.Session, Directory: task.Directory,
+		Executable: spec.Executable, Arguments: spec.Arguments, Copies: spec.ProcessCount(),
+		Stdin: stream(spec.Stdin), Stdout: stream(spec.Stdout), Stderr: stream(spec.Stderr), AppendOutput: spec.AppendOutput,
+		WallTime: spec.WallTime.Duration(), CPUTime: spec.CPUTime.Duration(), Limits: spec.Limits,
+	}
+	env := task.Environment(map[string]string{"PATH": defaultPath, "PWD": task.Directory})
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		plan.Env = append(plan.Env, name+"="+env[name])
+	}
+	if spec.Launch != job.LaunchMPI {
+		return plan, nil
+	}
+	launcher, err := b.launcher()
+	if err != nil {
+		return nil, job.Errorf(job.StartFailed, "the backend has no MPI launcher").In("launch")
+	}
+	for _, word := range launcher {
+		plan.Launcher = append(plan.Launcher, strings.ReplaceAll(word, "{processes}", strconv.Itoa(plan.Copies)))
+	}
+	plan.Copies = 1
+	return plan, nil
+}
+
+func statusOf(report shepherd.Report) federation.Status {
+	status := federation.Status{State: report.State, ExitCode: report.ExitCode, Signal: report.Signal, Failure: report.Failure}
+	if report.PID != 0 {
+		status.Handle = strconv.Itoa(report.PID)
+	}
+	return status
+}

@@ -1,0 +1,49 @@
+package fork
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"gridgate/federation"
+)
+
+// architectures gives JSDL's name for each of Go's.
+var architectures = map[string]string{
+	"amd64": "x86_64", "386": "x86_32", "arm": "arm", "arm64": "arm", "ppc64": "powerpc", "ppc64le": "powerpc",
+}
+
+// Probe implements federation.Backend.
+func (b *Backend) Probe(context.Context) (federation.Site, error) {
+	var system unix.Sysinfo_t
+	if err := unix.Sysinfo(&system); err != nil {
+		return federation.Site{}, fmt.Errorf("measuring the host's memory: %w", err)
+	}
+	_, noLauncher := b.launcher()
+	if noLauncher != nil && len(b.options.MPILauncher) > 0 {
+		return federation.Site{}, fmt.Errorf("mpi_launcher: %w", noLauncher)
+	}
+	return federation.Site{
+		Slots: cmp.Or(b.options.Slots, runtime.NumCPU()), Hosts: 1, MemoryBytes: int64(system.Totalram) * int64(system.Unit),
+		OS: "LINUX", Architecture: cmp.Or(architectures[runtime.GOARCH], "other"),
+		MPI: noLauncher == nil, Suspends: true,
+	}, nil
+}
+
+// launcher is the MPI launcher's command, with an absolute path.
+func (b *Backend) launcher() (command []string, err error) {
+	if command = slices.Clone(b.options.MPILauncher); len(command) == 0 {
+		command = []string{"mpiexec", "-n", "{processes}"}
+	}
+	if command[0], err = exec.LookPath(command[0]); err != nil {
+		return nil, err
+	}
+	command[0], err = filepath.Abs(command[0])
+	return command, err
+}

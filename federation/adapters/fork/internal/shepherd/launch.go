@@ -1,0 +1,200 @@
+package shepherd
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gridgate/federation/job"
+)
+
+// A file that was just staged is busy while any process that was forking then has yet to exec.
+const (
+	busyTries = 50
+	busyPause = 20 * time.Millisecond
+)
+
+// program is one process to start, as execve takes it.
+type program struct {
+	Path      string
+	Args, Env []string
+	Limits    []rlimit
+}
+
+// launch starts the job's copies, and returns their pids.
+func launch(plan *Plan) (map[int]bool, *job.Error) {
+	if err := os.Chdir(plan.Directory); err != nil {
+		return nil, job.Errorf(job.BadDirectory, "the working directory %s cannot be entered: %v", plan.Directory, cause(err)).In("directory")
+	}
+	p, failure := programOf(plan)
+	if failure != nil {
+		return nil, failure
+	}
+	stdout, failure := openOutput(plan, "stdout", plan.Stdout)
+	if failure != nil {
+		return nil, failure
+	}
+	defer stdout.Close()
+	stderr, failure := openOutput(plan, "stderr", plan.Stderr)
+	if failure != nil {
+		return nil, failure
+	}
+	defer stderr.Close()
+
+	pids := map[int]bool{}
+	for range plan.Copies {
+		// Each copy reads the whole input.
+		stdin, failure := openStream("stdin", plan.Stdin, os.O_RDONLY)
+		if failure != nil {
+			return nil, failure
+		}
+		pid, err := p.start([]uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()})
+		stdin.Close()
+		if err != nil {
+			return nil, startFailure(p.Path, err)
+		}
+		pids[pid] = true
+	}
+	return pids, nil
+}
+
+func programOf(plan *Plan) (*program, *job.Error) {
+	path, failure := find(plan.Executable, append([]string{plan.Directory}, searchPath(plan.Env)...))
+	if failure != nil {
+		return nil, failure
+	}
+	p := &program{Path: path, Args: slices.Concat(plan.Launcher, []string{path}, plan.Arguments), Env: plan.Env, Limits: rlimitsOf(plan)}
+	p.Path = p.Args[0]
+	return p, nil
+}
+
+func searchPath(env []string) []string {
+	for _, variable := range env {
+		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
+			return filepath.SplitList(path)
+		}
+	}
+	return nil
+}
+
+// find makes an executable's path absolute. A bare name is the first in dirs that may be run.
+func find(name string, dirs []string) (string, *job.Error) {
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for _, dir := range dirs {
+			candidates = append(candidates, filepath.Join(dir, name))
+		}
+	}
+	var denied string
+	for _, candidate := range candidates {
+		info, err := os.Stat(candidate)
+		switch {
+		case err == nil && !info.IsDir() && unix.Access(candidate, unix.X_OK) == nil:
+			if !filepath.IsAbs(candidate) {
+				candidate = filepath.Join(dirs[0], candidate)
+			}
+			return candidate, nil
+		case denied == "" && (err == nil || (len(candidates) == 1 && errors.Is(err, fs.ErrPermission))):
+			denied = candidate
+		}
+	}
+	if denied != "" {
+		return "", job.Errorf(job.NotExecutable, "the executable %s may not be run: check its permissions", denied).In("executable")
+	}
+	return "", job.Errorf(job.NoExecutable, "the executable %s does not exist", name).In("executable")
+}
+
+func openOutput(plan *Plan, field, path string) (*os.File, *job.Error) {
+	if strings.HasPrefix(path, plan.Session+"/") {
+		_ = os.MkdirAll(filepath.Dir(path), 0o700) // the open reports what is wrong
+	}
+	// Appending lets copies, and stdout and stderr, share a file.
+	flag := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if !plan.AppendOutput {
+		flag |= os.O_TRUNC
+	}
+	return openStream(field, path, flag)
+}
+
+func openStream(field, path string, flag int) (*os.File, *job.Error) {
+	if path == "" {
+		path = os.DevNull
+	}
+	// A FIFO would otherwise block the open, where no cancel reaches.
+	fd, err := unix.Open(path, flag|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0o644)
+	if err == nil {
+		err = unix.SetNonblock(fd, false)
+	}
+	if err != nil {
+		return nil, job.Errorf(job.BadStream, "the %s file %s cannot be opened: %v", field, path, err).In(field)
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// start runs a script with no #! line through the shell, as execvp does.
+func (p *program) start(streams []uintptr) (pid int, err error) {
+	for range busyTries {
+		if pid, err = p.spawn(streams); !errors.Is(err, syscall.ETXTBSY) {
+			break
+		}
+		time.Sleep(busyPause)
+	}
+	if !errors.Is(err, syscall.ENOEXEC) || isBinary(p.Path) {
+		return pid, err
+	}
+	script := *p
+	script.Path, script.Args = "/bin/sh", append([]string{"/bin/sh"}, p.Args...)
+	return script.spawn(streams)
+}
+
+func isBinary(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	head := make([]byte, 80)
+	n, _ := file.Read(head) // an empty file is an empty script
+	return slices.Contains(head[:n], 0)
+}
+
+func (p *program) spawn(streams []uintptr) (int, error) {
+	if len(p.Limits) > 0 {
+		return p.spawnLimited(streams)
+	}
+	return forkExec(p.Path, p.Args, p.Env, streams)
+}
+
+func forkExec(path string, args, env []string, files []uintptr) (int, error) {
+	// Its own group, so that `kill 0` spares the shepherd. It ends with a shepherd that is killed, since
+	// nobody could then count, cancel or report it.
+	return syscall.ForkExec(path, args, &syscall.ProcAttr{
+		Env: env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
+}
+
+func startFailure(path string, err error) *job.Error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return job.Errorf(job.NoExecutable, "the interpreter or loader that %s names does not exist", path).In("executable")
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):
+		return job.Errorf(job.NotExecutable, "the executable %s cannot be run: %v", path, err).In("executable")
+	}
+	return job.Errorf(job.StartFailed, "%s could not be started: %v", path, err)
+}
+
+// cause leaves out the operation and the path.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

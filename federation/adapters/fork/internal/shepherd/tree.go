@@ -1,0 +1,87 @@
+package shepherd
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// maxSweeps bounds how often the tree is searched for processes that were forked during a sweep.
+const maxSweeps = 20
+
+// exit is the end of one child.
+type exit struct {
+	pid    int
+	status syscall.WaitStatus
+	cpu    time.Duration
+}
+
+// reapAll reports each child's end, orphans' too, and closes the channel when none is left.
+func reapAll() <-chan exit {
+	exits := make(chan exit)
+	go func() {
+		defer close(exits)
+		for {
+			var status syscall.WaitStatus
+			var usage syscall.Rusage
+			pid, err := syscall.Wait4(-1, &status, 0, &usage)
+			if err == nil {
+				exits <- exit{pid, status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano())}
+			} else if !errors.Is(err, syscall.EINTR) {
+				return
+			}
+		}
+	}()
+	return exits
+}
+
+// signalTree signals every descendant once, whatever its session or process group.
+func signalTree(signal syscall.Signal) {
+	signalled := map[int]bool{}
+	for range maxSweeps {
+		before := len(signalled)
+		for _, pid := range descendants(os.Getpid()) {
+			if !signalled[pid] {
+				signalled[pid] = true
+				_ = syscall.Kill(pid, signal) // it may have ended
+			}
+		}
+		// What a SIGTERM handler starts, to tidy up, is left alone until SIGKILL.
+		if len(signalled) == before || signal == syscall.SIGTERM {
+			return
+		}
+	}
+}
+
+// descendants lists parents before their children, so that a shell is stopped before it can see one end.
+func descendants(root int) []int {
+	children := map[int][]int{}
+	entries, _ := os.ReadDir("/proc") // what could be read is still signalled
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			parent := parentOf(pid)
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	found := children[root]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+		delete(children, found[i]) // a pid reused during the scan could close a loop
+	}
+	return found
+}
+
+// parentOf is 0 for a process that has gone.
+func parentOf(pid int) int {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The command's name comes first, and may hold spaces and brackets.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) < 2 {
+		return 0
+	}
+	parent, _ := strconv.Atoi(string(fields[1]))
+	return parent
+}
