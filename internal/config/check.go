@@ -1,0 +1,95 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// check finds what is wrong in the file itself. It opens no other.
+func (c *Config) check(f *faults) {
+	switch {
+	case c.Version > Version:
+		f.add("version", "this gridgate reads version %d, and the file is for a later one", Version)
+	case c.Version != Version:
+		f.add("version", "must be set to %d", Version)
+	}
+	if net.ParseIP(c.Hostname) == nil && (c.Hostname == "" || strings.ContainsAny(c.Hostname, ":/@ \t")) {
+		f.add("hostname", "%q is not a host's name alone, such as gate.example.org", c.Hostname)
+	}
+	for key, value := range map[string]string{"data_dir": c.DataDir, "tls.cert": c.TLS.Cert, "tls.key": c.TLS.Key, "tls.ca_dir": c.TLS.CADir} {
+		if value == "" {
+			f.add(key, "must be set")
+		}
+	}
+	f.oneOf("store.type", c.Store.Type, "bolt")
+	f.oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error")
+	f.oneOf("log.format", c.Log.Format, "text", "json")
+	f.atLeast("staging.retries", int64(c.Staging.Retries), 0)
+	c.checkAddresses(f)
+	c.checkIdentity(f)
+	c.checkBackends(f)
+	c.Limits.check(f)
+}
+
+func (c *Config) checkAddresses(f *faults) {
+	if len(c.Listen.HTTPS)+len(c.Listen.GRAM) == 0 {
+		f.add("listen", "set https or gram to an address, such as 0.0.0.0:8443")
+	}
+	for name, addresses := range map[string][]string{"https": c.Listen.HTTPS, "gram": c.Listen.GRAM, "ops": c.Listen.Ops} {
+		for i, address := range addresses {
+			if !isHostPort(address) {
+				f.add(fmt.Sprintf("listen.%s[%d]", name, i), "%q is not an address with a port, such as 0.0.0.0:8443", address)
+			}
+		}
+	}
+	for name, address := range map[string]string{"https": c.Advertise.HTTPS, "gram": c.Advertise.GRAM} {
+		if address != "" && (!isHostPort(address) || strings.HasPrefix(address, ":")) {
+			f.add("advertise."+name, "%q is not a host with a port, such as gate.example.org:443", address)
+		}
+	}
+}
+
+func isHostPort(address string) bool {
+	host, port, splitErr := net.SplitHostPort(address)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return splitErr == nil && portErr == nil && !strings.ContainsAny(host, "/ ")
+}
+
+func (c *Config) checkIdentity(f *faults) {
+	if c.Identity.Gridmap == "" && len(c.Identity.Rules) == 0 {
+		f.add("identity", "set gridmap or rules, or nobody can use the gateway")
+	}
+	names := c.backendNames()
+	for i, rule := range c.Identity.Rules {
+		key := fmt.Sprintf("identity.rules[%d]", i)
+		f.check(key, rule.Validate())
+		if rule.Backends != nil && len(rule.Backends) == 0 {
+			f.add(key+".backends", "name at least one, or leave the key out to allow all")
+		}
+		for field, used := range map[string][]string{"backends": rule.Backends, "accounts": slices.Sorted(maps.Keys(rule.Accounts))} {
+			for _, name := range used {
+				if len(names) > 0 && !slices.Contains(names, name) {
+					f.add(key+"."+field, "there is no backend %q; the nearest is %q", name, nearest(name, names))
+				}
+			}
+		}
+	}
+}
+
+func (l *Limits) check(f *faults) {
+	for key, value := range map[string]int64{
+		"body_bytes": int64(l.BodyBytes), "nesting": int64(l.Nesting), "description_bytes": int64(l.DescriptionBytes),
+		"jobs_per_request": int64(l.JobsPerRequest), "ids_per_query": int64(l.IDsPerQuery),
+		"jobs_per_identity": l.JobsPerIdentity, "jobs": l.Jobs,
+		"handshake": int64(l.Handshake), "connections_per_address": int64(l.ConnectionsPerAddress),
+		"staged_bytes": int64(l.StagedBytes), "upload_wait": int64(l.UploadWait), "keep_finished": int64(l.KeepFinished),
+	} {
+		if value <= 0 {
+			f.add("limits."+key, "must be above zero")
+		}
+	}
+}

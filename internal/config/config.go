@@ -1,0 +1,122 @@
+// Package config reads the gateway's one YAML file, and reports every fault in it with its line.
+package config
+
+import (
+	"time"
+
+	"gridgate/certs"
+)
+
+// Version is the only value of the version key so far.
+const Version = 1
+
+// Config is the whole file. Load fills in the defaults and makes every path absolute.
+type Config struct {
+	Version int `yaml:"version"`
+	// Name is the site's published name. It defaults to Hostname.
+	Name string `yaml:"name,omitempty"`
+	// Hostname is the name in URLs and job contacts. It defaults to the host's own.
+	Hostname   string `yaml:"hostname,omitempty"`
+	DataDir    string `yaml:"data_dir,omitempty"`
+	SessionDir string `yaml:"session_dir,omitempty"`
+	SecretFile string `yaml:"secret_file,omitempty"`
+	// User is the account that a gateway started as root becomes.
+	User             string `yaml:"user,omitempty"`
+	AllowSameAccount bool   `yaml:"allow_same_account,omitempty"`
+
+	Store     Store     `yaml:"store,omitempty"`
+	Listen    Listen    `yaml:"listen,omitempty"`
+	Advertise Advertise `yaml:"advertise,omitempty"`
+	TLS       TLS       `yaml:"tls,omitempty"`
+	Identity  Identity  `yaml:"identity,omitempty"`
+	Outbound  Outbound  `yaml:"outbound,omitempty"`
+	Staging   Staging   `yaml:"staging"`
+	Limits    Limits    `yaml:"limits"`
+	Log       Log       `yaml:"log,omitempty"`
+	Backends  []Backend `yaml:"backends,omitempty"`
+}
+
+// Store says where jobs are kept.
+type Store struct {
+	Type string `yaml:"type,omitempty"`
+}
+
+// Listen gives each listener its addresses. One with none is off.
+type Listen struct {
+	HTTPS []string `yaml:"https,omitempty"`
+	GRAM  []string `yaml:"gram,omitempty"`
+	Ops   []string `yaml:"ops,omitempty"`
+}
+
+// Advertise gives the host:port at which clients reach a listener, where that is not its own.
+type Advertise struct {
+	HTTPS string `yaml:"https,omitempty"`
+	GRAM  string `yaml:"gram,omitempty"`
+}
+
+// TLS names the host's credential and the trust directory.
+type TLS struct {
+	Cert  string `yaml:"cert,omitempty"`
+	Key   string `yaml:"key,omitempty"`
+	CADir string `yaml:"ca_dir,omitempty"`
+}
+
+// Identity maps callers to accounts: the first rule that matches, and then the grid-mapfile.
+type Identity struct {
+	Gridmap string       `yaml:"gridmap,omitempty"`
+	Rules   []certs.Rule `yaml:"rules,omitempty"`
+}
+
+// Outbound widens and narrows the addresses that the gateway dials on a user's word.
+type Outbound struct {
+	Allow []Network `yaml:"allow,omitempty"`
+	Deny  []Network `yaml:"deny,omitempty"`
+}
+
+// Staging configures file transfers.
+type Staging struct {
+	LocalRoots []string `yaml:"local_roots"`
+	Retries    int      `yaml:"retries"`
+}
+
+// Limits bounds what clients can ask of the gateway.
+type Limits struct {
+	BodyBytes             Size     `yaml:"body_bytes"`
+	Nesting               int      `yaml:"nesting"`
+	DescriptionBytes      Size     `yaml:"description_bytes"`
+	JobsPerRequest        int      `yaml:"jobs_per_request"`
+	IDsPerQuery           int      `yaml:"ids_per_query"`
+	JobsPerIdentity       int64    `yaml:"jobs_per_identity"`
+	Jobs                  int64    `yaml:"jobs"`
+	Handshake             Duration `yaml:"handshake"`
+	ConnectionsPerAddress int      `yaml:"connections_per_address"`
+	StagedBytes           Size     `yaml:"staged_bytes"`
+	MinFreeDisk           Size     `yaml:"min_free_disk"`
+	UploadWait            Duration `yaml:"upload_wait"`
+	KeepFinished          Duration `yaml:"keep_finished"`
+}
+
+// Log shapes what the gateway writes to its standard error.
+type Log struct {
+	// Level is debug, info, warn or error.
+	Level string `yaml:"level,omitempty"`
+	// Format is text or json.
+	Format string `yaml:"format,omitempty"`
+}
+
+// Default is the configuration before a file is read over it.
+func Default() *Config {
+	return &Config{
+		DataDir: "data",
+		Store:   Store{Type: "bolt"},
+		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3},
+		Log:     Log{Level: "info", Format: "text"},
+		Limits: Limits{
+			BodyBytes: 16 << 20, Nesting: 100, DescriptionBytes: 16 << 20,
+			JobsPerRequest: 100_000, IDsPerQuery: 100_000, JobsPerIdentity: 200_000, Jobs: 2_000_000,
+			Handshake: Duration(30 * time.Second), ConnectionsPerAddress: 1024,
+			StagedBytes: 100 << 30, MinFreeDisk: 1 << 30,
+			UploadWait: Duration(time.Hour), KeepFinished: Duration(7 * day),
+		},
+	}
+}

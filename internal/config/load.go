@@ -1,0 +1,108 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Load reads and checks a file. Its error has one line for each fault.
+func Load(path string) (*Config, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	root, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	c, found := Default(), &faults{file: path, lines: map[string]int{}}
+	d := &decoder{faults: found}
+	if d.decode("", root, reflect.ValueOf(c).Elem()); d.nodes > maxNodes {
+		return nil, fmt.Errorf("%s: its aliases expand to more than %d values", path, maxNodes)
+	}
+	delete(found.lines, "")
+	c.complete(filepath.Dir(absolute))
+	c.check(found)
+	if err := found.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func parse(text []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the file holds no settings: `gridgate init DIR` writes one that works")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxError(text, err)
+		case document.Content[0].Tag == "!!null":
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document starts here, and would be ignored", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func syntaxError(text []byte, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if bytes.Contains(text, []byte("\n\t")) {
+		message += " (YAML is indented with spaces, and this file has tabs)"
+	}
+	return errors.New(message)
+}
+
+// complete fills in the defaults that depend on other keys, and starts relative paths at dir.
+func (c *Config) complete(dir string) {
+	if c.Hostname == "" {
+		c.Hostname, _ = os.Hostname() // check reports an empty one
+	}
+	c.Name = cmp.Or(c.Name, c.Hostname)
+	c.SessionDir = cmp.Or(c.SessionDir, filepath.Join(c.DataDir, "sessions"))
+	c.SecretFile = cmp.Or(c.SecretFile, filepath.Join(c.DataDir, "secret"))
+	paths := []*string{&c.DataDir, &c.SessionDir, &c.SecretFile, &c.TLS.Cert, &c.TLS.Key, &c.TLS.CADir, &c.Identity.Gridmap}
+	for i := range c.Staging.LocalRoots {
+		paths = append(paths, &c.Staging.LocalRoots[i])
+	}
+	for _, path := range paths {
+		switch {
+		case filepath.IsAbs(*path):
+			*path = filepath.Clean(*path)
+		case *path != "":
+			*path = filepath.Join(dir, *path)
+		}
+	}
+}
+
+// StoreFile is the embedded store.
+func (c *Config) StoreFile() string { return filepath.Join(c.DataDir, "gridgate.db") }
+
+// AdminSocket is where `gridgate admin` finds the gateway.
+func (c *Config) AdminSocket() string { return filepath.Join(c.DataDir, "admin.sock") }
+
+// Save writes a configuration that a program has made.
+func (c *Config) Save(path string) error {
+	text, err := yaml.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, text, 0o644)
+}
