@@ -1,0 +1,116 @@
+// Package client talks to an OGSA-BES endpoint: a gridgate, or any other. A site's refusal is a *job.Error;
+// any other error means that no answer came.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/beevik/etree"
+
+	"gridgate/bes/protocol"
+	"gridgate/soap"
+)
+
+const (
+	connectTimeout = 30 * time.Second
+	// replyTimeout outlasts the longest wait that the client asks for.
+	replyTimeout  = 2 * time.Minute
+	maxReplyBytes = 256 << 20
+)
+
+// Options says how to reach a site and who asks.
+type Options struct {
+	// TLS verifies the site, and holds the client's certificate if it has one.
+	TLS *tls.Config
+	// Login is for a client with no certificate. It is sent only over TLS.
+	Login *soap.UsernameToken
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	factory *url.URL
+	login   *soap.UsernameToken
+	http    *http.Client
+}
+
+// New makes a client for a BES endpoint's URL, or for a gateway's https://host:port.
+func New(address string, options Options) (*Client, error) {
+	factory, err := url.Parse(address)
+	switch {
+	case err != nil || factory.Hostname() == "" || factory.Scheme != "https" && factory.Scheme != "http":
+		return nil, fmt.Errorf("%q is not a URL such as https://gate.example.org:8443", address)
+	case factory.User != nil:
+		return nil, errors.New("the URL may not hold a user name or password")
+	case options.Login != nil && factory.Scheme != "https":
+		return nil, errors.New("a password is sent only to an https URL")
+	case strings.Trim(factory.Path, "/") == "":
+		factory.Path = "/bes"
+	}
+	return &Client{factory: factory, login: options.Login, http: &http.Client{
+		Transport: &http.Transport{
+			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: options.TLS,
+			TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: replyTimeout,
+			ExpectContinueTimeout: time.Second, IdleConnTimeout: connectTimeout,
+		},
+		// A redirect would carry the password to a host that nobody named.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// Close ends the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// call sends a request, and returns the body of its reply.
+func (c *Client) call(ctx context.Context, operation protocol.Operation, body *etree.Element, headers ...*etree.Element) (*etree.Element, error) {
+	message := soap.Message{Body: body, Headers: headers}
+	if message.Address(c.factory.String(), operation.Action()); c.login != nil {
+		message.SignIn(*c.login)
+	}
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.factory.String(), bytes.NewReader(message.Marshal()))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", message.Version.ContentType())
+	request.Header.Set("SOAPAction", `"`+operation.Action()+`"`)
+	response, err := c.send(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, unreadable := soap.Read(response.Body, response.Header.Get("Content-Type"), soap.Limits{MaxBytes: maxReplyBytes})
+	switch {
+	case unreadable != nil && response.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("%s is not a BES endpoint: it answered %s", c.factory, response.Status)
+	case unreadable != nil:
+		return nil, fmt.Errorf("the reply from %s is not SOAP: %s", c.factory, unreadable.Reason)
+	case reply.Fault() != nil:
+		return nil, protocol.ReadFault(reply.Fault())
+	case !operation.Is(reply.Body, operation.Name+"Response"):
+		return nil, fmt.Errorf("%s answered %s with <%s>", c.factory, operation.Name, reply.Body.FullTag())
+	}
+	return reply.Body, nil
+}
+
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	request.Header.Set("User-Agent", "gridgate")
+	response, err := c.http.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		if errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("%s closed the connection without an answer", c.factory.Host)
+		}
+		return nil, fmt.Errorf("no answer from %s: %w", c.factory.Host, failed.Err)
+	}
+	return response, err
+}
