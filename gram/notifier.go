@@ -1,0 +1,73 @@
+package gram
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"gridgate/certs"
+	"gridgate/certs/gsi"
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/gram/protocol"
+	"gridgate/internal/outbound"
+)
+
+// NewNotifier makes the sender of a site's callbacks, for the federation's outbox.
+func NewNotifier(site Site) federation.Notifier { return &notifier{site} }
+
+type notifier struct{ Site }
+
+func (n *notifier) Notify(ctx context.Context, notice federation.Notice) error {
+	status := statusOf(notice.Job, notice.State)
+	if status.State == protocol.Unsubmitted {
+		return nil // globusrun would give up
+	}
+	err := n.callBack(ctx, notice.URL, notice.Credential, protocol.Callback{Status: status, Contact: n.contact(notice.Job.ID)})
+	if _, answered := errors.AsType[*protocol.Error](err); answered || errors.Is(err, outbound.ErrRefused) {
+		return job.Errorf(job.Denied, "%v", err) // another try would end the same way
+	}
+	return err
+}
+
+// callBack speaks as the job's owner, and only to the owner.
+func (s *Site) callBack(ctx context.Context, url string, proxy *certs.Credential, callback protocol.Callback) error {
+	listener, err := protocol.ParseURL(url)
+	if err != nil {
+		return err
+	}
+	if proxy == nil || isExpired(proxy) {
+		return errors.New("the job's delegated proxy has expired")
+	}
+	raw, err := s.Outbound.DialOwner(ctx, "tcp", listener.Address())
+	if err != nil {
+		return err
+	}
+	conn, err := gsi.Connect(ctx, raw, s.Trust.OwnerClient(proxy))
+	if err != nil {
+		return fmt.Errorf("connecting to %s: %w", listener.Address(), err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { raw.Close() })()
+	if err := (protocol.Request{Target: listener.Path, Body: callback.Encode()}).Write(conn, listener.Host); err != nil {
+		return err
+	}
+	_, err = protocol.ReadReply(conn.Reader())
+	return err
+}
+
+// subscription checks a client's callback. An address that needs no look-up is judged now, and any other when
+// it is dialled.
+func (s *Site) subscription(spec *job.Spec, url string, mask protocol.State) (job.Callback, error) {
+	listener, err := protocol.ParseURL(url)
+	if err != nil {
+		return job.Callback{}, protocol.Errorf(protocol.BadCallback, "the callback %.200q is not of the form https://host:port/path", url)
+	}
+	if address, notLiteral := netip.ParseAddr(listener.Host); notLiteral == nil {
+		if err := s.Outbound.CheckOwner(address); err != nil {
+			return job.Callback{}, protocol.Errorf(protocol.BadCallback, "the callback cannot be reached: %v", err)
+		}
+	}
+	return job.Callback{Protocol: Protocol, URL: url, States: statesIn(spec, mask)}, nil
+}

@@ -1,0 +1,194 @@
+// Package gram is the pre-WS GRAM front: a gatekeeper and every job's contact, on one port. It holds no job
+// state, so any contact that it ever gave out answers after a restart.
+package gram
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/certs/gsi"
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/gram/protocol"
+	"gridgate/internal/outbound"
+)
+
+const (
+	// Protocol names this front in jobs, and its Notifier in the federation's settings.
+	Protocol = "gram"
+
+	// smallBody bounds a query, and whatever a client sends who is refused anyway.
+	smallBody = 64 << 10
+	// lingerFor is how long the rest of a refused request is read, so that a reset cannot overtake the refusal.
+	lingerFor = 2 * time.Second
+)
+
+// Site is how the gateway appears to GRAM clients, and how it reaches them.
+type Site struct {
+	// Address is the host and port in job contacts, and Hostname the name in the host's certificate.
+	Address, Hostname string
+	Trust             *certs.Trust
+	Outbound          *outbound.Policy
+}
+
+func (s *Site) contact(id job.ID) string {
+	return protocol.JobContact(s.Address, string(id), s.Hostname)
+}
+
+// Stager sends saved output to a client.
+type Stager interface {
+	Push(ctx context.Context, w *federation.Workspace, output job.Transfer, body io.ReaderAt, size int64) error
+	Stream(ctx context.Context, w *federation.Workspace, output job.Transfer, offset int64, last bool) (int64, error)
+}
+
+// Options configures a Server. Every field but Log must be set.
+type Options struct {
+	Site
+	Federation *federation.Federation
+	Auth       *certs.Authenticator
+	// Host returns the host's current credential.
+	Host   func() *certs.Credential
+	Keys   *certs.KeyPool
+	Stager Stager
+	// BodyBytes limits a request, Nesting its parentheses, and DescriptionBytes its RSL once variables are replaced.
+	BodyBytes, DescriptionBytes int64
+	Nesting                     int
+	// HandshakeTimeout bounds the time to the end of a request, and that of each later exchange.
+	HandshakeTimeout time.Duration
+	Log              *slog.Logger
+}
+
+// Server answers GRAM connections.
+type Server struct {
+	options Options
+	jobs    *federation.Federation
+	log     *slog.Logger
+	gsi     gsi.Server
+	proxies proxiesByName
+}
+
+// NewServer makes a Server.
+func NewServer(options Options) *Server {
+	s := &Server{options: options, jobs: options.Federation, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
+	s.gsi = gsi.Server{Credential: s.credential, Authenticate: options.Auth.Certificate, Trust: options.Trust, Keys: options.Keys}
+	return s
+}
+
+// credential is the host's, unless a client wants a job contact that proves to be the client itself.
+func (s *Server) credential(serverName string, gatekeeper bool) *certs.Credential {
+	host := s.options.Host()
+	if gatekeeper || host.CheckHost(serverName) == nil {
+		return host
+	}
+	return cmp.Or(s.proxies.find(serverName), host)
+}
+
+// call is one connection, which carries one request.
+type call struct {
+	*Server
+	conn *gsi.ServerConn
+	who  certs.Identity
+	// after is work that must follow the reply, and needs no connection.
+	after func(context.Context)
+}
+
+// ServeConn answers a connection and closes it. It returns early if ctx ends.
+func (s *Server) ServeConn(ctx context.Context, raw net.Conn) {
+	deadline := time.Now().Add(s.options.HandshakeTimeout)
+	handshake, cancel := context.WithDeadline(ctx, deadline)
+	conn, err := s.gsi.Accept(handshake, raw)
+	cancel()
+	if err != nil {
+		s.log.Debug("a GRAM handshake failed", "peer", raw.RemoteAddr(), "error", err)
+		return
+	}
+	_ = conn.SetDeadline(deadline) // a broken connection fails its next read
+	release := context.AfterFunc(ctx, func() { raw.Close() })
+	c := &call{Server: s, conn: conn, who: conn.Identity}
+	if err := c.serve(ctx); err != nil {
+		s.log.Debug("a GRAM exchange failed", "peer", raw.RemoteAddr(), "error", err)
+	}
+	release()
+	conn.Close()
+	if c.after != nil {
+		c.after(ctx)
+	}
+}
+
+func (c *call) serve(ctx context.Context) error {
+	limit := c.options.BodyBytes
+	if c.conn.Refusal != nil {
+		limit = min(limit, smallBody)
+	}
+	request, err := protocol.ReadRequest(c.conn.Reader(), limit)
+	if err != nil {
+		defer c.linger()
+	}
+	switch {
+	case c.conn.Refusal != nil:
+		return c.turnAway(request.Target, c.conn.Refusal)
+	case errors.Is(err, protocol.ErrTooLarge):
+		return c.refuse(protocol.Errorf(protocol.RSLTooLarge, "%v (limits.body_bytes)", err))
+	case err != nil:
+		return errors.Join(err, c.refuseHTTP(http.StatusBadRequest))
+	case c.conn.Gatekeeper:
+		return c.serveGatekeeper(ctx, request)
+	}
+	return c.serveContact(ctx, request)
+}
+
+// turnAway refuses a client's credential. Only a ping has no reply that can carry the reason.
+func (c *call) turnAway(target string, reason error) error {
+	c.log.Info("a GRAM client was refused", "peer", c.conn.RemoteAddr(), "reason", reason)
+	if _, isPing := cutPing(target); isPing || target == "" {
+		return c.refuseHTTP(http.StatusForbidden)
+	}
+	return c.refuse(protocol.Errorf(protocol.NotAuthenticated, "%v", reason))
+}
+
+// refuse answers with an error, in the kind of reply that the client awaits.
+func (c *call) refuse(err error) error {
+	refusal := c.refusalOf(err)
+	if c.conn.Gatekeeper {
+		return c.reply(protocol.JobReply{Code: refusal.Code, Message: refusal.Message}.Encode())
+	}
+	return c.reply(protocol.QueryReply{Refusal: refusal}.Encode())
+}
+
+func (c *call) refusalOf(err error) *protocol.Error {
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return refusal
+	}
+	known := job.AsError(err)
+	if known.Code == job.Internal && !errors.Is(err, context.Canceled) {
+		c.log.Error("a GRAM request failed", "owner", c.who.Name, "error", err)
+	}
+	return &protocol.Error{Code: codeOf(known), Message: known.Message}
+}
+
+func (c *call) extendDeadline() {
+	_ = c.conn.SetDeadline(time.Now().Add(c.options.HandshakeTimeout)) // a broken connection fails its next use
+}
+
+func (c *call) reply(body []byte) error {
+	c.extendDeadline()
+	return protocol.WriteReply(c.conn, body)
+}
+
+func (c *call) refuseHTTP(status int) error {
+	c.extendDeadline()
+	return protocol.WriteRefusal(c.conn, status)
+}
+
+func (c *call) linger() {
+	if c.conn.SetDeadline(time.Now().Add(lingerFor)) == nil {
+		_, _ = io.Copy(io.Discard, c.conn) // it ends with the client or the deadline
+	}
+}
