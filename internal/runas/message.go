@@ -48,7 +48,7 @@ var sentinels = []error{ErrEscapes, ErrNotRegular, ErrBadAccount}
 // fault is an error from another process, which errors.Is and errors.As can still classify.
 type fault struct {
 	Text     string
-	Errno    syscall.Errno
+	Errno    uint32 // a syscall.Errno is a uintptr, which CBOR cannot encode
 	Sentinel int
 	// Op and Path are set for what was an *fs.PathError.
 	Op, Path string
@@ -59,7 +59,8 @@ func faultOf(err error) *fault {
 		Text:     err.Error(),
 		Sentinel: slices.IndexFunc(sentinels, func(sentinel error) bool { return errors.Is(err, sentinel) }),
 	}
-	f.Errno, _ = errors.AsType[syscall.Errno](err)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	f.Errno = uint32(errno)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		f.Op, f.Path = pathErr.Op, pathErr.Path
 	}
@@ -74,7 +75,7 @@ func (f *fault) Unwrap() error {
 	case f.Sentinel >= 0 && f.Sentinel < len(sentinels):
 		cause = sentinels[f.Sentinel]
 	case f.Errno != 0:
-		cause = f.Errno
+		cause = syscall.Errno(f.Errno)
 	default:
 		return nil
 	}

@@ -149,7 +149,12 @@ func list(dir tree, name string) ([]Entry, error) {
 }
 
 func entryOf(info fs.FileInfo) Entry {
-	return Entry{Name: info.Name(), Size: info.Size(), Mode: info.Mode(), ModTime: info.ModTime()}
+	entry := Entry{Name: info.Name(), Size: info.Size(), Mode: info.Mode()}
+	// A job can date a file to a year that RFC 3339 cannot spell, which would fail the whole listing.
+	if year := info.ModTime().UTC().Year(); year >= 0 && year <= 9999 {
+		entry.ModTime = info.ModTime()
+	}
+	return entry
 }
 
 // ShortPath names a file in an open directory briefly enough for a socket's address.

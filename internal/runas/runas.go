@@ -21,6 +21,9 @@ import (
 // accountTTL bounds how long a change in the system's accounts goes unseen.
 const accountTTL = time.Minute
 
+// passable lets every account reach its own folder, and list nobody's.
+const passable = 0o711
+
 // Options configures a Runner.
 type Options struct {
 	// SessionDir holds one private folder for each account.
@@ -52,7 +55,9 @@ func Start(options Options) (*Runner, error) {
 	if !privileged && !options.AllowSameAccount {
 		return nil, ErrSameAccount
 	}
-	if err := os.MkdirAll(options.SessionDir, 0o711); err != nil {
+	withholdInheritedFiles()
+	var err error
+	if options.SessionDir, err = makeSessionDir(options.SessionDir); err != nil {
 		return nil, fmt.Errorf("making session_dir: %w", err)
 	}
 	r := &Runner{
@@ -76,6 +81,22 @@ func Start(options Options) (*Runner, error) {
 		close(r.broken)
 	}()
 	return r, nil
+}
+
+// makeSessionDir returns the absolute path, since the helper and the agents have another working directory.
+// Every folder that it makes can be passed through by any account, whatever the umask.
+func makeSessionDir(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+		return dir, os.MkdirAll(dir, passable) // which refuses a file
+	}
+	if _, err := makeSessionDir(filepath.Dir(dir)); err != nil {
+		return "", err
+	}
+	return dir, errors.Join(os.MkdirAll(dir, passable), os.Chmod(dir, passable))
 }
 
 // Broken is closed if the helper ends. A gateway that has given up root cannot start another.
@@ -130,7 +151,12 @@ func (r *Runner) find(ctx context.Context, name string) (*Account, error) {
 	agent := r.agent(name)
 	account.call = agent.call
 	// The helper judges the account as it starts the agent, so ask now rather than at a job's first file.
-	_, err = agent.connect(ctx)
+	if _, err = agent.connect(ctx); err != nil {
+		return nil, err
+	}
+	if _, err = account.Stat(ctx, Path{Name: account.Sessions}); errors.Is(err, os.ErrPermission) {
+		return nil, badAccount(name, "it cannot reach "+account.Sessions+": every folder above that needs o+x")
+	}
 	return account, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -194,6 +195,16 @@ func spawn(as *syscall.Credential, args ...string) (*net.UnixConn, *exec.Cmd, er
 		return nil, nil, err
 	}
 	return link, cmd, nil
+}
+
+// withholdInheritedFiles keeps from jobs the descriptors that whoever started the gateway left open.
+func withholdInheritedFiles() {
+	entries, _ := os.ReadDir("/proc/self/fd") // without /proc, Self fails and says so
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > unix.Stderr {
+			unix.CloseOnExec(fd)
+		}
+	}
 }
 
 // SelfEnv is the environment for a helper process started through Self.
