@@ -28,8 +28,9 @@ type Store interface {
 	// Position is where the change feed stands now.
 	Position(ctx context.Context) (uint64, error)
 	// Changes waits for records to be written past a position, and returns their keys in order with the
-	// new position. If the feed no longer reaches back that far, the error is ErrGap.
+	// new position. If the feed no longer reaches back that far, or never stood there, the error is ErrGap.
 	Changes(ctx context.Context, after uint64) ([]Key, uint64, error)
+	// Close waits for the commits under way. Later ones, and any wait for changes, give ErrClosed.
 	Close() error
 }
 
@@ -39,6 +40,7 @@ var (
 	ErrConflict = errors.New("the record has changed")
 	ErrFenced   = errors.New("another holder has the lease")
 	ErrGap      = errors.New("the change feed no longer reaches back that far")
+	ErrClosed   = errors.New("the store is closed")
 )
 
 // Key names a record. Kinds, indexes and counter groups hold no NUL.
@@ -56,7 +58,7 @@ const (
 	AnyVersion uint64 = 1<<64 - 1
 )
 
-// Batch is a set of changes that stand or fall together.
+// Batch is a set of changes that stand or fall together. Its conditions are judged before any of them is made.
 type Batch struct {
 	Writes []Write
 	// Unindex is applied before Index.

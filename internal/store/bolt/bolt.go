@@ -24,7 +24,7 @@ var (
 	recordsBucket  = []byte("records")  // version, value
 	indexesBucket  = []byte("indexes")  // empty values
 	countersBucket = []byte("counters") // number
-	leasesBucket   = []byte("leases")   // fence, expiry in Unix nanoseconds, holder
+	leasesBucket   = []byte("leases")   // by name and a NUL: fence, expiry in Unix nanoseconds, holder
 	feedBucket     = []byte("feed")     // by position: the key of a record
 
 	formatKey = []byte("format")
@@ -38,10 +38,11 @@ var ErrInUse = errors.New("another gridgate is using it")
 
 // Store is a store.Store in a local file.
 type Store struct {
-	db      *bbolt.DB
-	changes chan *change
-	closing chan struct{}
-	stopped chan struct{}
+	db        *bbolt.DB
+	changes   chan *change
+	closing   chan struct{}
+	stopped   chan struct{}
+	closeOnce sync.Once
 
 	mu       sync.Mutex
 	position uint64        // the feed's, as far as it is synced
@@ -105,6 +106,10 @@ func Check(path string) error {
 	}
 	defer db.Close()
 	return db.View(func(tx *bbolt.Tx) error {
+		// bbolt would read past the end of the file, which kills the process.
+		if info, err := os.Stat(path); err == nil && info.Size() < tx.Size() {
+			return fmt.Errorf("it is cut short, at %d bytes of %d: restore a backup", info.Size(), tx.Size())
+		}
 		meta := tx.Bucket(metaBucket)
 		if meta == nil {
 			if name, _ := tx.Cursor().First(); name != nil {
@@ -129,9 +134,9 @@ func (s *Store) initialise(tx *bbolt.Tx) error {
 	return tx.Bucket(metaBucket).Put(formatKey, bytesOf(store.FormatVersion))
 }
 
-// Close waits for the commits under way.
+// Close implements store.Store.
 func (s *Store) Close() error {
-	close(s.closing)
+	s.closeOnce.Do(func() { close(s.closing) })
 	<-s.stopped
 	return s.db.Close()
 }

@@ -2,7 +2,9 @@ package bolt
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -13,6 +15,9 @@ import (
 
 // maxGroup bounds the memory and the latency of one transaction.
 const maxGroup = 1024
+
+// errAllRefused rolls back a group that wrote nothing, which saves its syncs.
+var errAllRefused = errors.New("every change of the group was refused")
 
 // change is one caller's part of a group. A failed check writes nothing, so the others go on.
 type change struct {
@@ -29,7 +34,7 @@ func (s *Store) submit(ctx context.Context, check, apply func(*bbolt.Tx) error) 
 	case s.changes <- c:
 		return <-c.done // from here on, only the outcome is a true answer
 	case <-s.closing:
-		return bolterrors.ErrDatabaseNotOpen
+		return store.ErrClosed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -74,9 +79,13 @@ func (s *Store) commitGroup(group []*change) {
 			}
 		}
 		position = tx.Bucket(feedBucket).Sequence()
+		if !slices.Contains(refusals, nil) {
+			return errAllRefused
+		}
 		return nil
 	})
-	if err == nil {
+	if err == nil || errors.Is(err, errAllRefused) {
+		err = nil
 		s.advance(position)
 	}
 	for i, c := range group {
@@ -118,7 +127,7 @@ func checkSizes(batch *store.Batch) error {
 
 func checkBatch(tx *bbolt.Tx, batch *store.Batch) error {
 	for _, lease := range batch.Leases {
-		if number(tx.Bucket(leasesBucket).Get([]byte(lease.Name))) != lease.Fence {
+		if number(tx.Bucket(leasesBucket).Get(join(lease.Name, ""))) != lease.Fence {
 			return store.ErrFenced
 		}
 	}
@@ -187,9 +196,12 @@ func applyCount(counters *bbolt.Bucket, count store.Count) error {
 
 // Acquire implements store.Store.
 func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Duration) (store.Lease, error) {
+	if len(name) >= bbolt.MaxKeySize {
+		return store.Lease{}, bolterrors.ErrKeyTooLarge
+	}
 	lease := store.Lease{Name: name}
 	check := func(tx *bbolt.Tx) error {
-		held := tx.Bucket(leasesBucket).Get([]byte(name))
+		held := tx.Bucket(leasesBucket).Get(join(name, ""))
 		lease.Fence = number(held)
 		switch {
 		case held != nil && string(held[16:]) == holder:
@@ -202,7 +214,7 @@ func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Durat
 	}
 	apply := func(tx *bbolt.Tx) error {
 		value := append(bytesOf(lease.Fence), bytesOf(uint64(time.Now().Add(ttl).UnixNano()))...)
-		return tx.Bucket(leasesBucket).Put([]byte(name), append(value, holder...))
+		return tx.Bucket(leasesBucket).Put(join(name, ""), append(value, holder...))
 	}
 	if err := s.submit(ctx, check, apply); err != nil {
 		return store.Lease{}, err

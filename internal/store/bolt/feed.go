@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"gridgate/internal/store"
 )
@@ -50,6 +49,9 @@ func (s *Store) Changes(ctx context.Context, after uint64) ([]store.Key, uint64,
 		s.mu.Lock()
 		position, advanced := s.position, s.advanced
 		s.mu.Unlock()
+		if position < after {
+			return nil, position, store.ErrGap // as after a backup was restored
+		}
 		if position > after {
 			keys, err := s.readFeed(after, position)
 			return keys, position, err
@@ -57,7 +59,7 @@ func (s *Store) Changes(ctx context.Context, after uint64) ([]store.Key, uint64,
 		select {
 		case <-advanced:
 		case <-s.closing:
-			return nil, after, bolterrors.ErrDatabaseNotOpen
+			return nil, after, store.ErrClosed
 		case <-ctx.Done():
 			return nil, after, ctx.Err()
 		}
