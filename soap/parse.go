@@ -21,10 +21,20 @@ type Limits struct {
 	MaxBytes int64
 	// MaxDepth counts nested elements, and is 100 by default.
 	MaxDepth int
+	// BytesSetting and DepthSetting name the settings behind the limits, for a refusal to quote.
+	BytesSetting, DepthSetting string
 }
 
 func (l Limits) withDefaults() Limits {
-	return Limits{MaxBytes: cmp.Or(l.MaxBytes, 16<<20), MaxDepth: cmp.Or(l.MaxDepth, 100)}
+	l.MaxBytes, l.MaxDepth = cmp.Or(l.MaxBytes, 16<<20), cmp.Or(l.MaxDepth, 100)
+	return l
+}
+
+func quoteSetting(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " (" + name + ")"
 }
 
 // These bounds are far beyond any real document. Without them a small one could cost much memory or time,
@@ -44,7 +54,7 @@ func Parse(data []byte, limits Limits) (*etree.Element, error) { return parse(da
 func parse(data []byte, label string, limits Limits) (*etree.Element, error) {
 	limits = limits.withDefaults()
 	if int64(len(data)) > limits.MaxBytes {
-		return nil, fmt.Errorf("the document is larger than the limit of %d bytes", limits.MaxBytes)
+		return nil, fmt.Errorf("the document is larger than the limit of %d bytes%s", limits.MaxBytes, quoteSetting(limits.BytesSetting))
 	}
 	var fallback transform.Transformer = transform.Nop
 	if encoding, name := charset.Lookup(label); encoding != nil && name != "utf-8" {
@@ -111,7 +121,7 @@ func (b *builder) start(token xml.StartElement) error {
 	name := fullName(token.Name)
 	switch mostNodes := max(b.limits.MaxBytes/minBytesPerNode, 1<<16); {
 	case b.depth > b.limits.MaxDepth:
-		return fmt.Errorf("elements are nested deeper than the limit of %d", b.limits.MaxDepth)
+		return fmt.Errorf("elements are nested deeper than the limit of %d%s", b.limits.MaxDepth, quoteSetting(b.limits.DepthSetting))
 	case b.attributesInScope > maxAttributesInScope:
 		return fmt.Errorf("<%s> and its parents pass the limit of %d attributes", name, maxAttributesInScope)
 	case b.nodes > mostNodes:

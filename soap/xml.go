@@ -6,6 +6,7 @@ package soap
 import (
 	"bytes"
 	"encoding/xml"
+	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
@@ -151,6 +152,25 @@ func Marshal(root *etree.Element) []byte {
 	root.WriteTo(out, &etree.WriteSettings{CanonicalText: true, CanonicalAttrVal: true})
 	out.WriteByte('\n')
 	return out.Bytes()
+}
+
+// Indent lays out, for people, a tree that has no white space between its elements. It changes no text.
+func Indent(root *etree.Element) { indent(root, "\n") }
+
+func indent(e *etree.Element, margin string) {
+	children := e.ChildElements()
+	if len(children) == 0 {
+		return
+	}
+	for _, child := range slices.Backward(children) {
+		e.RemoveChild(child)
+	}
+	for _, child := range children {
+		e.CreateText(margin + "  ")
+		e.AddChild(child)
+		indent(child, margin+"  ")
+	}
+	e.CreateText(margin)
 }
 
 // resolve finds the namespace that a prefix has at e. The empty prefix is the default namespace's.

@@ -1,0 +1,186 @@
+// Package bes serves OGSA-BES 1.0 over SOAP 1.1 and 1.2. It holds no job state: each request becomes calls
+// on the federation.
+package bes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/beevik/etree"
+
+	"gridgate/bes/protocol"
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/soap"
+)
+
+var (
+	factory = protocol.Factory
+	gg      = soap.Gridgate
+)
+
+// transferTimeout is how long a client has to send its request, and again to take the reply.
+const transferTimeout = 2 * time.Minute
+
+// Options configures the handler.
+type Options struct {
+	Federation *federation.Federation
+	Auth       *certs.Authenticator
+	// Name is the site's published name.
+	Name string
+	// BaseURL is https://host:port as clients reach it.
+	BaseURL string
+	Limits  Limits
+	Log     *slog.Logger
+}
+
+// Limits bounds a request. Every field must be set.
+type Limits struct {
+	BodyBytes, DescriptionBytes int64
+	Nesting, IDsPerQuery        int
+}
+
+type handler struct {
+	Options
+	factoryURL string
+}
+
+// NewHandler serves the factory and management operations, and the WSDL, at whatever path it is given.
+func NewHandler(options Options) http.Handler {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	return &handler{Options: options, factoryURL: options.BaseURL + "/bes"}
+}
+
+var paths = regexp.MustCompile(`^/+(bes|gridsam/+services/+bes|[^/]+/+services/+BES(Factory|Activity))/*$`)
+
+// Serves reports whether a URL's path is /bes, or one of those that GridWay hard-codes.
+func Serves(path string) bool { return paths.MatchString(path) }
+
+// call is a request whose operation and caller are known.
+type call struct {
+	*soap.Message
+	request   *http.Request
+	operation protocol.Operation
+	// who has no Name if the caller is a stranger, which only a public operation allows.
+	who certs.Identity
+}
+
+type operation struct {
+	protocol.Operation
+	serve  func(h *handler, ctx context.Context, c *call, reply *etree.Element) error
+	public bool
+}
+
+var operations = []operation{
+	{Operation: protocol.CreateActivity, serve: (*handler).create},
+	{Operation: protocol.GetActivityStatuses, serve: (*handler).statuses},
+	{Operation: protocol.TerminateActivities, serve: (*handler).terminate},
+	{Operation: protocol.GetActivityDocuments, serve: (*handler).documents},
+	{Operation: protocol.GetFactoryAttributesDocument, serve: (*handler).attributes, public: true},
+	{Operation: protocol.StopAcceptingNewActivities, serve: (*handler).setAccepting},
+	{Operation: protocol.StartAcceptingNewActivities, serve: (*handler).setAccepting},
+	{Operation: protocol.ListActivities, serve: (*handler).list},
+	{Operation: protocol.CleanActivities, serve: (*handler).clean},
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch reads := r.Method == http.MethodGet || r.Method == http.MethodHead; {
+	case r.Method == http.MethodPost:
+		h.serveSOAP(w, r)
+	case reads && strings.EqualFold(strings.TrimSuffix(r.URL.RawQuery, "="), "wsdl"):
+		h.serveWSDL(w)
+	default:
+		w.Header().Set("Allow", "POST")
+		http.Error(w, "This is an OGSA-BES endpoint. POST a SOAP message, or GET "+h.factoryURL+"?wsdl", http.StatusMethodNotAllowed)
+	}
+}
+
+func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
+	c := &call{request: r}
+	var reply *etree.Element
+	err := h.read(w, c)
+	if err == nil {
+		reply, err = h.dispatch(r.Context(), c)
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(transferTimeout)) // a writer that has no deadlines needs none
+	if err == nil {
+		err = c.Reply(w, c.operation.Action()+"Response", reply)
+	} else {
+		fault := h.fault(c, err)
+		h.Log.Info("a BES request was refused", "operation", c.operation.Name, "client", r.RemoteAddr, "who", c.who.Name, "reason", fault.Reason)
+		err = c.Refuse(w, c.faultAction(), fault)
+	}
+	if err != nil {
+		h.Log.Debug("a BES client left before its reply", "client", r.RemoteAddr, "error", err)
+	}
+}
+
+func (h *handler) read(w http.ResponseWriter, c *call) error {
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(transferTimeout)) // a reader that has no deadlines needs none
+	var fault *soap.Fault
+	c.Message, fault = soap.Read(c.request.Body, c.request.Header.Get("Content-Type"), soap.Limits{
+		MaxBytes: h.Limits.BodyBytes, BytesSetting: "limits.body_bytes", MaxDepth: h.Limits.Nesting, DepthSetting: "limits.nesting",
+	})
+	if fault == nil {
+		_ = control.SetReadDeadline(time.Time{})
+		fault = c.CheckHeaders("ID", "ResourceId", protocol.KeyElement)
+	}
+	if fault == nil {
+		return nil
+	}
+	// A client that is still sending would see a reset in place of the refusal.
+	_, _ = io.CopyN(io.Discard, c.request.Body, max(4*h.Limits.BodyBytes, 64<<20))
+	if fault.Code == soap.Client {
+		return job.Errorf(job.Invalid, "%s", fault.Reason)
+	}
+	return fault
+}
+
+// dispatch goes by the body alone, since real clients send no action or a wrong one.
+func (h *handler) dispatch(ctx context.Context, c *call) (*etree.Element, error) {
+	for _, op := range operations {
+		if !op.Is(c.Body, op.Name) {
+			continue
+		}
+		c.operation = op.Operation
+		if err := h.authenticate(c, op.public); err != nil {
+			return nil, err
+		}
+		reply := op.New(op.Name + "Response")
+		return reply, op.serve(h, ctx, c, reply)
+	}
+	return nil, blame(c.Body.Tag, job.Invalid, "there is no operation {%s}%s: see %s?wsdl", c.Body.NamespaceURI(), c.Body.Tag, h.factoryURL)
+}
+
+// authenticate believes a password before a certificate, since a TLS library may offer one unasked.
+func (h *handler) authenticate(c *call, public bool) error {
+	token, err := c.UsernameToken()
+	switch state := c.request.TLS; {
+	case err != nil:
+	case token != nil:
+		c.who, err = h.Auth.Password(token.Username, token.Password)
+	case state != nil && len(state.PeerCertificates) > 0:
+		if c.who, err = h.Auth.Certificate(state.PeerCertificates); public {
+			err = nil
+		}
+	case !public:
+		err = errors.New("present a client certificate, or a WS-Security UsernameToken")
+	}
+	switch {
+	case errors.Is(err, certs.ErrBusy):
+		return job.Errorf(job.Internal, "%v", err)
+	case err != nil:
+		return job.Errorf(job.Denied, "%v", err)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+// Package translators turns each job description language into job.Spec and back. Its functions are pure.
+package translators
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/beevik/etree"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"gridgate/federation/job"
+	"gridgate/soap"
+)
+
+// Language is a job description language.
+type Language string
+
+// The languages.
+const (
+	JSDL Language = "jsdl"
+	RSL  Language = "rsl"
+	JSON Language = "json"
+)
+
+// Description is a file that has been read.
+type Description struct {
+	Language Language
+	Specs    []job.Spec
+	// Document is a JSDL file's root. It is set even if the file is sound XML that cannot be translated.
+	Document *etree.Element
+}
+
+// Read translates a file in whichever language it is written. Every error holds a *job.Error.
+func Read(data []byte, options RSLOptions) (Description, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return Description{}, job.Errorf(job.Invalid, "the file's encoding is broken: %v", err)
+	}
+	var d Description
+	switch start := bytes.TrimSpace(text); {
+	case len(start) == 0:
+		err = job.Errorf(job.Invalid, "the file is empty")
+	case start[0] == '<':
+		return readJSDL(data)
+	case start[0] == '{' || start[0] == '[':
+		d.Language = JSON
+		d.Specs, err = fromJSON(text)
+	case bytes.ContainsRune([]byte("&+|("), rune(start[0])):
+		d.Language = RSL
+		d.Specs, err = FromRSL(text, options)
+	default:
+		err = job.Errorf(job.Invalid, "the file starts with %.20q, so it is not JSDL (<), RSL (& or +) or JSON ({ or [)", start)
+	}
+	return d, err
+}
+
+func readJSDL(data []byte) (Description, error) {
+	root, err := soap.Parse(data, soap.Limits{})
+	if err != nil {
+		return Description{}, job.Errorf(job.Invalid, "%v", err)
+	}
+	d := Description{Language: JSDL, Document: root}
+	spec, err := FromJSDL(root)
+	if err == nil {
+		d.Specs = []job.Spec{spec}
+	}
+	return d, err
+}
+
+// Write spells jobs in a language. Each warning names something that the language cannot say.
+func Write(language Language, specs []job.Spec) (text []byte, warnings []string, err error) {
+	switch language {
+	case JSON:
+		return toJSON(specs)
+	case RSL:
+		text, warnings = writeRSL(specs)
+		return text, warnings, nil
+	case JSDL:
+		if len(specs) != 1 {
+			return nil, nil, fmt.Errorf("a JSDL document holds one job, and there are %d", len(specs))
+		}
+		root, warnings := ToJSDL(&specs[0])
+		soap.Indent(root)
+		return soap.Marshal(root), warnings, nil
+	}
+	return nil, nil, fmt.Errorf("there is no language %q", language)
+}
+
+func writeRSL(specs []job.Spec) (text []byte, warnings []string) {
+	if len(specs) == 1 {
+		one, warnings := ToRSL(&specs[0])
+		return []byte(one), warnings
+	}
+	text = []byte("+\n")
+	for i := range specs {
+		one, more := ToRSL(&specs[i])
+		text, warnings = fmt.Appendf(text, "(%s)\n", strings.TrimSuffix(one, "\n")), append(warnings, more...)
+	}
+	return text, warnings
+}
