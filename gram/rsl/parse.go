@@ -1,6 +1,7 @@
 package rsl
 
 import (
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -142,10 +143,12 @@ func (p *parser) values() ([]Value, error) {
 		if len(values) > 0 && (p.rest == "" || p.sees(")")) {
 			return values, nil
 		}
+		touches := p.at != p.afterBlank
 		value, err := p.value()
 		if err != nil {
 			return nil, err
 		}
+		value.touches = touches
 		values = append(values, value)
 	}
 }
@@ -153,7 +156,7 @@ func (p *parser) values() ([]Value, error) {
 func (p *parser) value() (Value, error) {
 	if p.sees("(") {
 		items, err := parenthesized(p, p.values)
-		return Value{Kind: List, Items: items}, err
+		return Value{Kind: List, Items: asPair(items)}, err
 	}
 	var parts []Value
 	for more := true; more; {
@@ -171,6 +174,16 @@ func (p *parser) value() (Value, error) {
 		return parts[0], nil
 	}
 	return Value{Kind: Join, Items: parts}, nil
+}
+
+// asPair reads (NAME $(DIR)"/file") as the pair that it looks like, and that Globus's manual says it is. Its
+// parser sees three values there, which no attribute takes.
+func asPair(items []Value) []Value {
+	standsApart := func(v Value) bool { return !v.touches || v.Kind == List }
+	if len(items) < 3 || items[1].touches || items[1].Kind == List || slices.ContainsFunc(items[2:], standsApart) {
+		return items
+	}
+	return []Value{items[0], {Kind: Join, Items: items[1:]}}
 }
 
 // joins reports whether another part follows: after a #, or by touching, which quoted strings never do.

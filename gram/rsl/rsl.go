@@ -53,9 +53,11 @@ const (
 
 // Value is one value of a relation.
 type Value struct {
-	Kind  Kind
-	Text  string
-	Items []Value
+	Kind Kind
+	// touches says that it was parsed with nothing between it and what came before.
+	touches bool
+	Text    string
+	Items   []Value
 	// position is set on a Variable that was parsed.
 	position Position
 }

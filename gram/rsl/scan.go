@@ -18,6 +18,8 @@ const (
 type scanner struct {
 	rest string
 	at   Position
+	// afterBlank is where the latest blank or comment ended.
+	afterBlank Position
 }
 
 func (s *scanner) advance(n int) string {
@@ -53,9 +55,12 @@ func (s *scanner) take(prefix string) bool {
 
 // skipBlanks passes white space and comments.
 func (s *scanner) skipBlanks() error {
-	for {
+	for first := s.at; ; {
 		s.advance(len(s.rest) - len(strings.TrimLeftFunc(s.rest, unicode.IsSpace)))
 		start := s.at
+		if start != first {
+			s.afterBlank = start
+		}
 		if !s.take("(*") {
 			return nil
 		}
