@@ -26,7 +26,8 @@ func openTree(req *request) (tree, error) {
 		}
 		return wholeTree{}, nil
 	}
-	root, err := os.OpenRoot(req.Path.Root)
+	// Without the slash, a FIFO in the directory's place would block the open for ever.
+	root, err := os.OpenRoot(req.Path.Root + "/")
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func openTree(req *request) (tree, error) {
 // isItself reports whether root was opened directly, not through a link in its place.
 func isItself(root *os.Root) bool {
 	opened, openedErr := root.Stat(".")
-	named, namedErr := os.Lstat(root.Name())
+	named, namedErr := os.Lstat(filepath.Clean(root.Name()))
 	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
 }
 

@@ -114,8 +114,12 @@ func exchange(ctx context.Context, link *net.UnixConn, req *request) (*reply, *o
 }
 
 func converse(conn *net.UnixConn, req *request) (*reply, *os.File, error) {
-	if _, err := conn.Write(codec.Encode(req)); err != nil {
-		return nil, nil, err
+	_, err := conn.Write(codec.Encode(req))
+	if err == nil {
+		_, err = conn.Read(make([]byte, 1))
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", errLinkDown, err)
 	}
 	file, err := receiveFile(conn)
 	if err != nil {
@@ -156,6 +160,9 @@ func serve(handle handler) error {
 func answer(conn *net.UnixConn, handle handler) {
 	defer conn.Close()
 	req, err := codec.Read[request](conn)
+	if err == nil {
+		_, err = conn.Write([]byte{0}) // a caller that misses this receipt knows that nothing was done
+	}
 	if err != nil {
 		return
 	}
