@@ -16,30 +16,47 @@ import (
 
 // Load reads and checks a file. Its error has one line for each fault.
 func Load(path string) (*Config, error) {
-	text, err := os.ReadFile(path)
+	c, found, err := read(path)
 	if err != nil {
 		return nil, err
 	}
-	root, err := parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	c, found := Default(), &faults{file: path, lines: map[string]int{}}
-	d := &decoder{faults: found}
-	if d.decode("", root, reflect.ValueOf(c).Elem()); d.nodes > maxNodes {
-		return nil, fmt.Errorf("%s: its aliases expand to more than %d values", path, maxNodes)
-	}
-	delete(found.lines, "")
-	c.complete(filepath.Dir(absolute))
 	c.check(found)
 	if err := found.err(); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// FindAdminSocket passes over a file's faults: the gateway may be running on an earlier version of it.
+func FindAdminSocket(path string) (string, error) {
+	c, _, err := read(path)
+	if err != nil {
+		return "", err
+	}
+	return c.AdminSocket(), nil
+}
+
+func read(path string) (*Config, *faults, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, err := parse(text)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, found := Default(), &faults{file: path, lines: map[string]int{}}
+	d := &decoder{faults: found}
+	if d.decode("", root, reflect.ValueOf(c).Elem()); d.nodes > maxNodes {
+		return nil, nil, fmt.Errorf("%s: its aliases expand to more than %d values", path, maxNodes)
+	}
+	delete(found.lines, "")
+	c.complete(filepath.Dir(absolute))
+	return c, found, nil
 }
 
 func parse(text []byte) (*yaml.Node, error) {

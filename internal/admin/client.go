@@ -1,0 +1,84 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/federation/job"
+)
+
+// Client talks to the gateway at a socket's path.
+type Client struct{ Socket string }
+
+// Jobs lists jobs, oldest first.
+func (c Client) Jobs(ctx context.Context, filter federation.Filter) ([]job.Summary, error) {
+	return call[[]job.Summary](ctx, c, "jobs", filter)
+}
+
+// Job describes one job.
+func (c Client) Job(ctx context.Context, id job.ID) (Detail, error) {
+	return call[Detail](ctx, c, "job", id)
+}
+
+// Cancel cancels jobs.
+func (c Client) Cancel(ctx context.Context, selection Selection) (Cancellation, error) {
+	return call[Cancellation](ctx, c, "cancel", selection)
+}
+
+// Site returns the slots and the backends.
+func (c Client) Site(ctx context.Context) (federation.Snapshot, error) {
+	return call[federation.Snapshot](ctx, c, "site", struct{}{})
+}
+
+// Whois explains how a DN or a user name is mapped.
+func (c Client) Whois(ctx context.Context, name string) (certs.Explanation, error) {
+	return call[certs.Explanation](ctx, c, "whois", name)
+}
+
+func call[Out, In any](ctx context.Context, c Client, verb string, in In) (out Out, err error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return out, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway/"+verb, bytes.NewReader(body))
+	if err != nil {
+		return out, err
+	}
+	client := http.Client{Transport: &http.Transport{DialContext: c.dial, DisableKeepAlives: true}}
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err // the URL is made up
+	}
+	if err != nil {
+		return out, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(response.Body) // part of a reason is better than none
+		return out, errors.New(strings.TrimSpace(string(reason)))
+	}
+	err = json.NewDecoder(response.Body).Decode(&out)
+	return out, err
+}
+
+func (c Client) dial(context.Context, string, string) (net.Conn, error) {
+	conn, err := atSocket(c.Socket, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("only root and the gateway's own account may use %s", c.Socket)
+	case err != nil:
+		return nil, fmt.Errorf("no gateway answers at %s: start one with `gridgate serve`", c.Socket)
+	}
+	return conn, nil
+}

@@ -1,0 +1,147 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/federation/job"
+)
+
+// cancelWidth is how many cancellations share one sync.
+const cancelWidth = 128
+
+// Detail is all that an admin can see of a job.
+type Detail struct {
+	job.Summary
+	Front    string        `json:"front"`
+	Account  string        `json:"account"`
+	Session  string        `json:"session_dir,omitempty"`
+	Spec     job.Spec      `json:"spec"`
+	Attempts []job.Attempt `json:"attempts"`
+	History  []job.Event   `json:"history"`
+}
+
+// Selection picks jobs to cancel: those listed, or else the unfinished ones that the filter admits.
+type Selection struct {
+	IDs    []job.ID
+	Filter federation.Filter
+}
+
+// Cancellation is how a Selection fared.
+type Cancellation struct {
+	Jobs     []job.Summary
+	Refusals []string
+}
+
+type service struct {
+	*federation.Federation
+	log *slog.Logger
+}
+
+// NewHandler serves a listener from Listen, on a server whose ConnContext is NotePeer.
+func NewHandler(f *federation.Federation, whois func(name string) certs.Explanation, log *slog.Logger) http.Handler {
+	s, routes := service{f, log}, http.NewServeMux()
+	route(routes, "jobs", s.jobs)
+	route(routes, "job", s.job)
+	route(routes, "cancel", s.cancel)
+	route(routes, "site", func(ctx context.Context, _ certs.Identity, _ struct{}) (federation.Snapshot, error) {
+		return f.Site(ctx)
+	})
+	route(routes, "whois", func(_ context.Context, _ certs.Identity, name string) (certs.Explanation, error) {
+		return whois(name), nil
+	})
+	return routes
+}
+
+// route serves one verb. Its errors go to an admin, so they are given in full.
+func route[In, Out any](routes *http.ServeMux, verb string, serve func(context.Context, certs.Identity, In) (Out, error)) {
+	routes.HandleFunc("POST /"+verb, func(w http.ResponseWriter, r *http.Request) {
+		who, err := identify(r.Context())
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+		var in In
+		var out Out
+		if err = json.NewDecoder(r.Body).Decode(&in); err == nil {
+			out, err = serve(r.Context(), who, in)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(out) // the client sees a reply that is cut short
+	})
+}
+
+func (s service) jobs(ctx context.Context, who certs.Identity, filter federation.Filter) ([]job.Summary, error) {
+	summaries := []job.Summary{}
+	for j, err := range s.Jobs(ctx, who, filter) {
+		if err != nil {
+			return nil, err
+		}
+		summaries = append(summaries, j.Summary())
+	}
+	return summaries, nil
+}
+
+func (s service) job(ctx context.Context, who certs.Identity, id job.ID) (Detail, error) {
+	j, err := s.Job(ctx, who, id)
+	if err != nil {
+		return Detail{}, err
+	}
+	detail := Detail{
+		Summary: j.Summary(), Front: j.Front, Account: j.Account, Spec: j.Spec.Expand(job.Readable),
+		Attempts: append([]job.Attempt{}, j.Attempts...), History: j.History,
+	}
+	if w, err := s.Workspace(ctx, who, id); err == nil {
+		detail.Session = w.Session
+	}
+	return detail, nil
+}
+
+func (s service) cancel(ctx context.Context, who certs.Identity, selection Selection) (Cancellation, error) {
+	ids := selection.IDs
+	if len(ids) == 0 {
+		selection.Filter.Unfinished = true
+		unfinished, err := s.jobs(ctx, who, selection.Filter)
+		if err != nil {
+			return Cancellation{}, err
+		}
+		for _, summary := range unfinished {
+			ids = append(ids, summary.ID)
+		}
+	}
+	var mu sync.Mutex
+	var cancelling errgroup.Group
+	cancelling.SetLimit(cancelWidth)
+	result := Cancellation{Jobs: []job.Summary{}}
+	// Youngest first, so that a freed slot starts no job that is about to be cancelled.
+	for _, id := range slices.Backward(ids) {
+		cancelling.Go(func() error {
+			j, err := s.Cancel(ctx, who, id)
+			mu.Lock()
+			defer mu.Unlock()
+			switch {
+			case err == nil:
+				result.Jobs = append(result.Jobs, j.Summary())
+			case len(selection.IDs) > 0 || !job.HasCode(err, job.WrongState):
+				result.Refusals = append(result.Refusals, err.Error())
+			}
+			return nil
+		})
+	}
+	err := cancelling.Wait()
+	slices.SortFunc(result.Jobs, func(a, b job.Summary) int { return cmp.Compare(a.ID, b.ID) })
+	s.log.Info("an admin cancelled jobs", "by", who.Name, "count", len(result.Jobs))
+	return result, err
+}

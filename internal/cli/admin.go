@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/internal/admin"
+	"gridgate/internal/config"
+)
+
+// adminCall is one run of an admin verb.
+type adminCall struct {
+	admin.Client
+	args   []string
+	filter federation.Filter
+	asJSON bool
+	out    io.Writer
+}
+
+func adminCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "admin -c FILE VERB",
+		Short:   "Look into the running gateway on this host",
+		Example: "  gridgate admin -c site/gridgate.yaml backends",
+	}
+	needsVerb(cmd)
+	file, call := configFlag(cmd), &adminCall{}
+	cmd.PersistentFlags().BoolVar(&call.asJSON, "json", false, "print JSON")
+	verb := func(use, short, example string, args cobra.PositionalArgs, run func(context.Context) error) *cobra.Command {
+		sub := &cobra.Command{Use: use, Short: short, Example: "  gridgate admin -c site/gridgate.yaml " + example, Args: args}
+		sub.RunE = func(sub *cobra.Command, args []string) error {
+			socket, err := config.FindAdminSocket(*file)
+			if err != nil {
+				return err
+			}
+			call.Socket, call.args, call.out = socket, args, sub.OutOrStdout()
+			return run(sub.Context())
+		}
+		cmd.AddCommand(sub)
+		return sub
+	}
+	jobs := verb("jobs", "List everybody's jobs", "jobs --backend here --unfinished", cobra.NoArgs, call.jobs)
+	jobs.Flags().BoolVar(&call.filter.Unfinished, "unfinished", false, "leave out jobs that have ended")
+	cancel := verb("cancel [ID...]", "Cancel jobs by id, owner or backend", "cancel --owner /DC=org/DC=example/CN=bob", cobra.ArbitraryArgs, call.cancel)
+	for _, filtered := range []*cobra.Command{jobs, cancel} {
+		filtered.Flags().StringVar(&call.filter.Owner, "owner", "", "only the jobs of this `DN` or user name")
+		filtered.Flags().StringVar(&call.filter.Backend, "backend", "", "only the jobs on the backend of this `NAME`")
+	}
+	verb("job ID", "Show one job with its history", "job 1l3kq8e2p0a-9ck2v7ha", cobra.ExactArgs(1), call.job)
+	verb("backends", "Show each backend's health and slots", "backends --json", cobra.NoArgs, call.backends)
+	verb("whois DN", "Explain how a DN or a user name is mapped", "whois /DC=org/DC=example/CN=alice", cobra.ExactArgs(1), call.whois)
+	return cmd
+}
+
+func (c *adminCall) jobs(ctx context.Context) error {
+	jobs, err := c.Jobs(ctx, c.filter)
+	if err != nil {
+		return err
+	}
+	return printJobs(c.out, jobs, c.asJSON)
+}
+
+func (c *adminCall) cancel(ctx context.Context) error {
+	if (len(c.args) > 0) == (c.filter != federation.Filter{}) {
+		return usageError("name the jobs either by id, or with --owner or --backend")
+	}
+	selection := admin.Selection{Filter: c.filter}
+	for _, id := range c.args {
+		selection.IDs = append(selection.IDs, job.ID(id))
+	}
+	result, err := c.Cancel(ctx, selection)
+	if err != nil {
+		return err
+	}
+	if err := printJobs(c.out, result.Jobs, c.asJSON); err != nil || len(result.Refusals) == 0 {
+		return err
+	}
+	return errors.New(strings.Join(result.Refusals, "\n"))
+}
+
+func (c *adminCall) job(ctx context.Context) error {
+	j, err := c.Job(ctx, job.ID(c.args[0]))
+	if err != nil {
+		return err
+	}
+	if c.asJSON {
+		return printJSON(c.out, j)
+	}
+	rows := [][]string{
+		{"id", string(j.ID)}, {"name", j.Name}, {"state", string(j.State)}, {"reason", j.Reason}, {"exit code", exitText(j.ExitCode)},
+		{"owner", j.Owner}, {"account", j.Account}, {"front", j.Front}, {"backend", j.Backend}, {"session", j.Session},
+		{"executable", j.Spec.Executable}, {"arguments", fmt.Sprintf("%q", j.Spec.Arguments)}, {"slots", strconv.Itoa(j.Spec.SlotCount())},
+	}
+	for i, attempt := range j.Attempts {
+		text := strings.TrimSpace(attempt.Backend + " " + attempt.Handle)
+		if attempt.Failure != nil {
+			text += ": " + attempt.Failure.Message
+		}
+		rows = append(rows, []string{fmt.Sprintf("attempt %d", i+1), text})
+	}
+	for _, event := range j.History {
+		rows = append(rows, []string{event.Time.Local().Format(time.DateTime), string(event.State)})
+	}
+	return printTable(c.out, rows)
+}
+
+func (c *adminCall) backends(ctx context.Context) error {
+	site, err := c.Site(ctx)
+	if err != nil {
+		return err
+	}
+	if c.asJSON {
+		return printJSON(c.out, site.Backends)
+	}
+	rows := [][]string{{"NAME", "TYPE", "HEALTH", "SLOTS", "FREE", "REASON"}}
+	for _, b := range site.Backends {
+		rows = append(rows, []string{b.Name, b.Type, string(b.Health), strconv.Itoa(b.Total), strconv.Itoa(b.Free), b.Reason})
+	}
+	if err := printTable(c.out, rows); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(c.out, "\n"+slotsLine(site.Slots))
+	return err
+}
+
+func (c *adminCall) whois(ctx context.Context) error {
+	explanation, err := c.Whois(ctx, c.args[0])
+	if err != nil {
+		return err
+	}
+	if c.asJSON {
+		err = printJSON(c.out, explanation)
+	} else {
+		verdict := "is not mapped"
+		if match := explanation.Match; match != nil {
+			verdict = fmt.Sprintf("runs as %s on %s, by %s", match.Account, cmp.Or(strings.Join(match.Backends, ", "), "any backend"), match.Source)
+		}
+		_, err = fmt.Fprintf(c.out, "%s %s\n  %s\n", printable(explanation.Name), verdict, strings.Join(explanation.Steps, "\n  "))
+	}
+	if err == nil && !explanation.Mapped {
+		return exitStatus(exitFailed)
+	}
+	return err
+}

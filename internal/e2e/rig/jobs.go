@@ -1,0 +1,58 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/internal/admin"
+)
+
+func (g *Gateway) admin() admin.Client { return admin.Client{Socket: g.Config.AdminSocket()} }
+
+// Job is a job as an admin sees it.
+func (g *Gateway) Job(id job.ID) admin.Detail {
+	g.t.Helper()
+	detail, err := g.admin().Job(context.Background(), id)
+	g.must(err)
+	return detail
+}
+
+// Jobs lists all jobs, oldest first.
+func (g *Gateway) Jobs() []job.Summary {
+	g.t.Helper()
+	jobs, err := g.admin().Jobs(context.Background(), federation.Filter{})
+	g.must(err)
+	return jobs
+}
+
+// Site is the slots and the backends.
+func (g *Gateway) Site() federation.Snapshot {
+	g.t.Helper()
+	site, err := g.admin().Site(context.Background())
+	g.must(err)
+	return site
+}
+
+// Await waits until a job is in one of the states, or with none until it is final. Another final state
+// fails the test.
+func (g *Gateway) Await(id job.ID, states ...job.State) (detail admin.Detail) {
+	g.t.Helper()
+	g.Until(fmt.Sprintf("job %s to be %s", id, states), func() bool {
+		detail = g.Job(id)
+		return detail.State.Final() || slices.Contains(states, detail.State)
+	})
+	if len(states) > 0 && !slices.Contains(states, detail.State) {
+		g.t.Fatalf("job %s is %s (%s), want %s", id, detail.State, detail.Reason, states)
+	}
+	return detail
+}
+
+func (g *Gateway) must(err error) {
+	g.t.Helper()
+	if err != nil {
+		g.t.Fatal(err)
+	}
+}

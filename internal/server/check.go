@@ -1,0 +1,173 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gridgate/certs"
+	"gridgate/internal/config"
+	"gridgate/internal/runas"
+	"gridgate/internal/secret"
+	"gridgate/internal/store/bolt"
+)
+
+// checkTimeout bounds the wait for one backend's figures.
+const checkTimeout = 30 * time.Second
+
+// Level says how much a Finding matters.
+type Level string
+
+// The levels. Only a Fault fails the check.
+const (
+	Sound   Level = "ok"
+	Warning Level = "warning"
+	Fault   Level = "fault"
+)
+
+// Finding is one thing that Check saw.
+type Finding struct {
+	Level Level `json:"level"`
+	// Subject is the configuration key that it concerns.
+	Subject string `json:"subject"`
+	Message string `json:"message"`
+}
+
+type checker struct {
+	cfg      *config.Config
+	findings []Finding
+}
+
+func (c *checker) note(level Level, subject, format string, args ...any) {
+	c.findings = append(c.findings, Finding{level, subject, fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) noteAll(level Level, subject string, errs ...error) {
+	for _, err := range errs {
+		if err != nil {
+			c.note(level, subject, "%v", err)
+		}
+	}
+}
+
+// Check tests all that a configuration names, as the account that calls it. It changes nothing, so it is
+// safe beside a running gateway.
+func Check(ctx context.Context, cfg *config.Config) []Finding {
+	c := &checker{cfg: cfg}
+	c.checkFiles()
+	c.checkHost()
+	trust, err := certs.OpenTrust(cfg.TLS.CADir, nil)
+	if c.noteAll(Fault, "tls.ca_dir", err); err == nil {
+		c.noteAll(Warning, "tls.ca_dir", trust.Problems()...)
+	}
+	auth, err := certs.NewAuthenticator(trust, cfg.Identity.Rules, cfg.Identity.Gridmap, nil)
+	if c.noteAll(Fault, "identity", err); err == nil {
+		c.noteAll(Fault, "identity.gridmap", auth.Problems()...)
+		c.checkAccounts(auth.Mappings())
+	}
+	c.checkBackends(ctx)
+	return c.findings
+}
+
+func (c *checker) checkFiles() {
+	for _, dir := range []struct{ key, path string }{{"data_dir", c.cfg.DataDir}, {"session_dir", c.cfg.SessionDir}} {
+		existing := dir.path
+		info, err := os.Stat(existing)
+		for ; errors.Is(err, fs.ErrNotExist); info, err = os.Stat(existing) {
+			existing = filepath.Dir(existing)
+		}
+		if err != nil || !info.IsDir() || unix.Access(existing, unix.W_OK|unix.X_OK) != nil {
+			c.note(Fault, dir.key, "%s is not a folder that this account can write", existing)
+		}
+	}
+	if closed := closedToOthers(c.cfg.SessionDir); closed != "" && os.Geteuid() == 0 {
+		c.note(Fault, "session_dir", "jobs cannot reach their files through %s: run `chmod o+x` on it, or choose another folder", closed)
+	}
+	if err := bolt.Check(c.cfg.StoreFile()); !errors.Is(err, bolt.ErrInUse) {
+		c.noteAll(Fault, "store", err)
+	}
+	if _, err := secret.Load(c.cfg.SecretFile); !errors.Is(err, fs.ErrNotExist) {
+		c.noteAll(Fault, "secret_file", err)
+	}
+}
+
+// closedToOthers names a folder on the way to path that no group and no other account may enter.
+func closedToOthers(path string) string {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && info.Mode()&0o011 == 0 {
+			return path
+		}
+	}
+	return ""
+}
+
+func (c *checker) checkHost() {
+	host, err := certs.LoadCredential(c.cfg.TLS.Cert, c.cfg.TLS.Key)
+	if err != nil {
+		c.noteAll(Fault, "tls", err)
+		return
+	}
+	if expiry := host.NotAfter(); time.Now().After(expiry) {
+		c.note(Fault, "tls.cert", "the host certificate expired on %s", expiry.Format(time.DateOnly))
+	} else {
+		c.note(Sound, "tls.cert", "%s, valid until %s", host.DN(), expiry.Format(time.DateOnly))
+	}
+	c.noteAll(Fault, "hostname", host.CheckHost(c.cfg.Hostname))
+	if info, err := os.Stat(c.cfg.TLS.Key); err == nil && info.Mode()&0o004 != 0 {
+		c.note(Fault, "tls.key", "every account, and so every job, can read the host key: run `chmod o-r %s`", c.cfg.TLS.Key)
+	}
+}
+
+func (c *checker) checkAccounts(mappings []certs.Mapping) {
+	if c.cfg.User != "" && !runas.UserExists(c.cfg.User) {
+		c.note(Fault, "user", "this host has no account %q", c.cfg.User)
+	}
+	if os.Geteuid() != 0 {
+		if c.cfg.AllowSameAccount {
+			c.note(Warning, "allow_same_account", "without root, every job runs as the gateway's own account and can read its keys and all other jobs' files")
+		} else {
+			c.noteAll(Fault, "allow_same_account", runas.ErrSameAccount)
+		}
+		return
+	}
+	holders := map[string][]string{}
+	for _, m := range mappings {
+		accounts := slices.Concat([]string{m.Account}, slices.Collect(maps.Values(m.Accounts)), m.OtherAccounts)
+		for _, account := range slices.Compact(slices.Sorted(slices.Values(accounts))) {
+			holders[account] = append(holders[account], m.Source)
+			if strings.Contains(m.DN, "*") {
+				holders[account] = append(holders[account], "everyone else whom it matches")
+			}
+		}
+	}
+	for _, account := range slices.Sorted(maps.Keys(holders)) {
+		sources := holders[account]
+		if err := runas.Vet(accountOptions(c.cfg), account); err != nil {
+			c.note(Fault, "identity", "%s: %v", sources[0], err)
+		} else if len(sources) > 1 {
+			c.note(Warning, "identity", "%s and %s share the account %s, so they can read each other's files and proxies", sources[0], sources[1], account)
+		}
+	}
+}
+
+func (c *checker) checkBackends(ctx context.Context) {
+	for _, b := range backendsOf(c.cfg, nil) {
+		probing, cancel := context.WithTimeout(ctx, checkTimeout)
+		site, err := b.Backend.Probe(probing)
+		cancel()
+		if err := errors.Join(err, b.Backend.Close()); err != nil {
+			c.note(Fault, "backends", "%s: %v", b.Name, err)
+		} else {
+			c.note(Sound, "backends", "%s (%s) has %d slots", b.Name, b.Type, site.Slots)
+		}
+	}
+}

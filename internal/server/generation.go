@@ -1,0 +1,113 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/internal/config"
+	"gridgate/internal/outbound"
+	"gridgate/internal/staging"
+)
+
+// generation is all that one reading of the configuration makes. A reload replaces it whole, and a request
+// under way finishes with the one that it started with.
+type generation struct {
+	config   *config.Config
+	trust    *certs.Trust
+	host     *certs.CredentialFile
+	auth     *certs.Authenticator
+	outbound *outbound.Policy
+	stager   *staging.Stager
+	backends []federation.BackendSettings
+
+	https http.Handler
+	gram  gramFront
+}
+
+// load opens what a configuration names. It keeps what has not changed since old, which may be nil: a
+// gateway that has given up root may be unable to read its key again.
+func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err error) {
+	g = &generation{config: cfg, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
+	if old != nil && old.config.TLS == cfg.TLS {
+		g.trust, g.host = old.trust, old.host
+	} else {
+		if g.trust, err = certs.OpenTrust(cfg.TLS.CADir, s.log); err != nil {
+			return nil, fmt.Errorf("tls.ca_dir: %w", err)
+		}
+		if g.host, err = certs.OpenCredential(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
+			return nil, fmt.Errorf("tls: %w", err)
+		}
+	}
+	if g.auth, err = certs.NewAuthenticator(g.trust, cfg.Identity.Rules, cfg.Identity.Gridmap, s.log); err != nil {
+		return nil, fmt.Errorf("identity: %w", err)
+	}
+	g.stager = staging.New(staging.Options{
+		Outbound: g.outbound, Trust: g.trust, LocalRoots: cfg.Staging.LocalRoots, Retries: cfg.Staging.Retries, Log: s.log,
+	})
+	g.backends = backendsOf(cfg, old)
+	return g, nil
+}
+
+func (s *Server) settings(g *generation) federation.Settings {
+	limits := g.config.Limits
+	return federation.Settings{
+		Backends: g.backends, Aliases: []string{g.config.Name, g.config.Hostname},
+		Stager: g.stager, Notifiers: s.notifiers(g),
+		Limits: federation.Limits{
+			JobsPerIdentity: limits.JobsPerIdentity, Jobs: limits.Jobs,
+			StagedBytes: int64(limits.StagedBytes), MinFreeDisk: uint64(limits.MinFreeDisk),
+			UploadWait: time.Duration(limits.UploadWait), KeepFinished: time.Duration(limits.KeepFinished),
+		},
+	}
+}
+
+// activate gives a generation its fronts, and sends new requests to them.
+func (s *Server) activate(g *generation) {
+	g.https, g.gram = s.routes(g), s.newGRAM(g)
+	s.current.Store(g)
+}
+
+// Reload puts a new configuration in force while jobs run. On an error, the old one stays.
+func (s *Server) Reload(ctx context.Context, cfg *config.Config) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	old := s.current.Load()
+	if keys := fixedKeysChanged(old.config, cfg); len(keys) > 0 {
+		return fmt.Errorf("a change of %s needs a restart, which leaves jobs running", strings.Join(keys, " and "))
+	}
+	g, err := s.load(cfg, old)
+	if err != nil {
+		return err
+	}
+	s.federation.Reconfigure(ctx, s.settings(g))
+	s.activate(g)
+	return nil
+}
+
+func fixedKeysChanged(old, next *config.Config) (keys []string) {
+	for _, fixed := range []struct {
+		key  string
+		same bool
+	}{
+		{"data_dir", old.DataDir == next.DataDir},
+		{"session_dir", old.SessionDir == next.SessionDir},
+		{"secret_file", old.SecretFile == next.SecretFile},
+		{"user", old.User == next.User},
+		{"allow_same_account", old.AllowSameAccount == next.AllowSameAccount},
+		{"store", old.Store == next.Store},
+		{"listen", reflect.DeepEqual(old.Listen, next.Listen)},
+		{"limits.handshake", old.Limits.Handshake == next.Limits.Handshake},
+		{"log.format", old.Log.Format == next.Log.Format},
+	} {
+		if !fixed.same {
+			keys = append(keys, fixed.key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,38 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"gridgate/federation"
+)
+
+func (s *Server) opsHandler() http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if err := s.ready(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return routes
+}
+
+// ready says why a balancer should send clients elsewhere. A site that an admin has closed is still ready,
+// since its jobs must be queried, and it must be opened again.
+func (s *Server) ready(ctx context.Context) error {
+	site, err := s.federation.Site(ctx)
+	if err != nil {
+		s.log.Warn("reading the store failed", "error", err)
+		return errors.New("the store does not answer")
+	}
+	if !slices.ContainsFunc(site.Backends, func(b federation.BackendStatus) bool { return b.Health != federation.Down }) {
+		return errors.New("every backend is down")
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+// Package server wires a configuration into a running gateway: the store, the federation, the listeners
+// and the fronts behind them.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/federation/adapters/fork"
+	"gridgate/internal/admin"
+	"gridgate/internal/config"
+	"gridgate/internal/runas"
+	"gridgate/internal/secret"
+	"gridgate/internal/store/bolt"
+)
+
+// readyKeys is how many delegation keys are made ahead.
+const readyKeys = 8
+
+// Main plays one of the gateway's helper processes if this one was started as such, and otherwise returns
+// at once. A binary that calls Start must call it first.
+func Main() {
+	runas.Main()
+	fork.Main()
+}
+
+// Server is a running gateway.
+type Server struct {
+	log        *slog.Logger
+	accounts   *runas.Runner
+	federation *federation.Federation
+	keys       *certs.KeyPool
+	listeners  listeners
+	clients    census
+
+	current   atomic.Pointer[generation]
+	reloading sync.Mutex
+
+	// life ends when the gateway stops taking requests.
+	life    context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	// closers run last to first.
+	closers []func()
+}
+
+// Start returns once the gateway has recovered its jobs and is listening.
+func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, error) {
+	s := &Server{log: log, keys: certs.NewKeyPool(readyKeys)}
+	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if err := s.start(ctx, cfg); err != nil {
+		s.Close()
+		return nil, err
+	}
+	log.Info("gateway ready", "name", cfg.Name, "url", s.URL(), "gatekeeper", s.Gatekeeper())
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context, cfg *config.Config) error {
+	// All that may need root comes first: the host key, the helper, and ports under 1024.
+	g, err := s.load(cfg, nil)
+	if err != nil {
+		return err
+	}
+	// Jobs pass through data_dir to their session directories.
+	if err := os.MkdirAll(cfg.DataDir, 0o711); err != nil {
+		return fmt.Errorf("data_dir: %w", err)
+	}
+	if s.accounts, err = runas.Start(accountOptions(cfg)); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.accounts.Close)
+	jobs, err := bolt.Open(cfg.StoreFile())
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() { s.warnOf("closing the store failed", jobs.Close()) })
+	box, err := secret.LoadOrMake(cfg.SecretFile)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.listeners.close)
+	if err := s.listeners.open(cfg); err != nil {
+		return err
+	}
+	if cfg.User != "" {
+		if err := runas.DropTo(cfg.User, cfg.DataDir, cfg.StoreFile(), cfg.SecretFile, cfg.AdminSocket()); err != nil {
+			return err
+		}
+	}
+
+	s.federation, err = federation.Open(ctx, federation.Options{
+		Store: jobs, Accounts: s.accounts, Secret: box, Disks: []string{cfg.DataDir, cfg.SessionDir}, Log: s.log,
+	}, s.settings(g))
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.federation.Close)
+	s.activate(g)
+	s.serve(cfg)
+	return nil
+}
+
+func accountOptions(cfg *config.Config) runas.Options {
+	return runas.Options{SessionDir: cfg.SessionDir, ServiceUser: cfg.User, AllowSameAccount: cfg.AllowSameAccount}
+}
+
+func (s *Server) serve(cfg *config.Config) {
+	if len(s.listeners.gram) > 0 {
+		s.workers.Go(func() { s.keys.Run(s.life) })
+	}
+	s.serveHTTPS(cfg)
+	s.serveGRAM()
+	s.serveHTTP(s.newHTTPServer(cfg, s.opsHandler()), s.listeners.ops)
+
+	admins := s.newHTTPServer(cfg, admin.NewHandler(s.federation, s.whois, s.log))
+	admins.ConnContext = admin.NotePeer
+	s.serveHTTP(admins, s.listeners.admin)
+}
+
+func (s *Server) whois(name string) certs.Explanation { return s.current.Load().auth.Whois(name) }
+
+// URL is the gateway's https://host:port as clients know it, or empty without that listener.
+func (s *Server) URL() string { return s.url(s.current.Load().config) }
+
+// Gatekeeper is the GRAM listener's host:port as clients know it, or empty without one.
+func (s *Server) Gatekeeper() string { return s.gatekeeper(s.current.Load().config) }
+
+func (s *Server) url(cfg *config.Config) string {
+	if len(s.listeners.https) == 0 {
+		return ""
+	}
+	return "https://" + publicAddress(cfg.Advertise.HTTPS, cfg.Hostname, s.listeners.https)
+}
+
+func (s *Server) gatekeeper(cfg *config.Config) string {
+	return publicAddress(cfg.Advertise.GRAM, cfg.Hostname, s.listeners.gram)
+}
+
+// Wait blocks until ctx ends, or with an error until the gateway can no longer start jobs.
+func (s *Server) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-s.accounts.Broken():
+		return errors.New("the helper that acts as other accounts has ended: start the gateway again")
+	}
+}
+
+// Close stops the gateway, and leaves its jobs running.
+func (s *Server) Close() {
+	s.stop()
+	s.workers.Wait()
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+}
+
+func (s *Server) warnOf(message string, err error) {
+	if err != nil {
+		s.log.Warn(message, "error", err)
+	}
+}
