@@ -27,7 +27,6 @@ type Peer struct {
 // Trust verifies certificate chains against a directory of CAs, signing policies and CRLs.
 type Trust struct {
 	log *slog.Logger
-	now func() time.Time
 
 	mu       sync.Mutex
 	dir      watchedFile
@@ -40,7 +39,7 @@ type Trust struct {
 // OpenTrust reads a trust directory. A broken file in it is logged, and shuts out only its own CA.
 // log may be nil.
 func OpenTrust(dir string, log *slog.Logger) (*Trust, error) {
-	t := &Trust{log: orDiscard(log), now: time.Now, dir: watchedFile{path: filepath.Clean(dir) + "/"}} // the slash rules out a file
+	t := &Trust{log: orDiscard(log), dir: watchedFile{path: filepath.Clean(dir) + "/"}} // the slash rules out a file
 	t.scanLocked()
 	if t.dirErr != nil {
 		return nil, fmt.Errorf("the trust directory cannot be read: %w", t.dirErr)
@@ -56,7 +55,7 @@ func orDiscard(log *slog.Logger) *slog.Logger { return cmp.Or(log, slog.New(slog
 // Verify checks a chain, leaf first, as a TLS peer presents it. The error is safe to show to that peer.
 // A chain that has passed before costs a hash and a few stats.
 func (t *Trust) Verify(chain []*x509.Certificate) (Peer, error) {
-	key, now := fingerprint(chain), t.now()
+	key, now := fingerprint(chain), time.Now()
 	t.mu.Lock()
 	known, ok := t.verdicts[key]
 	if ok && !t.refreshLocked(known.files) && !now.Before(known.from) && !now.After(known.until) {
@@ -100,7 +99,7 @@ func (t *Trust) Problems() []error {
 		problems = append(problems, f.err)
 	}
 	for _, ca := range t.anchors.authorities {
-		problems = append(problems, ca.checkUsable(t.now()))
+		problems = append(problems, ca.checkUsable(time.Now()))
 	}
 	problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil })
 	slices.SortFunc(problems, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 )
 
 // ErrNoCredential says that the user has set up no credential, as opposed to one that cannot be read.
@@ -18,11 +20,14 @@ func UserCredential() (*Credential, error) {
 	if proxy := os.Getenv("X509_USER_PROXY"); proxy != "" {
 		return loadNamed("X509_USER_PROXY", proxy, proxy)
 	}
-	// Anybody can put a file in /tmp, but one that only its owner may read and that opens is the user's own.
-	proxy := "/tmp/x509up_u" + strconv.Itoa(os.Getuid())
+	return findCredential("/tmp/x509up_u" + strconv.Itoa(os.Getuid()))
+}
+
+// findCredential starts at the proxy's usual place.
+func findCredential(proxy string) (*Credential, error) {
 	if info, err := os.Stat(proxy); err == nil {
-		if info.Mode().Perm()&0o077 != 0 {
-			return nil, fmt.Errorf("the proxy %s is open to other users: it must have mode 0600", proxy)
+		if err := checkPrivate(info); err != nil {
+			return nil, fmt.Errorf("the proxy %s %w", proxy, err)
 		}
 		return LoadCredential(proxy, proxy)
 	}
@@ -33,6 +38,17 @@ func UserCredential() (*Credential, error) {
 		return LoadCredential(cert, filepath.Join(filepath.Dir(cert), "userkey.pem"))
 	}
 	return nil, ErrNoCredential
+}
+
+// checkPrivate guards against a file that somebody else has put in /tmp. Its errors lack their subject.
+func checkPrivate(info fs.FileInfo) error {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Getuid() {
+		return errors.New("belongs to another user")
+	}
+	if info.Mode().Perm()&0o077 != 0 {
+		return errors.New("is open to other users: it must have mode 0600")
+	}
+	return nil
 }
 
 func loadNamed(variable, certFile, keyFile string) (*Credential, error) {

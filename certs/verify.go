@@ -4,11 +4,15 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
 // maxChain bounds the signatures that a stranger can have checked.
 const maxChain = 32
+
+// brokenSignatures are refused by crypto/x509 too, but as if the CA were unknown.
+var brokenSignatures = []x509.SignatureAlgorithm{x509.MD5WithRSA, x509.SHA1WithRSA, x509.ECDSAWithSHA1}
 
 // verdict is a chain's pass, which holds between two times and while some files stay as they are.
 type verdict struct {
@@ -49,6 +53,8 @@ func (a *anchors) verifyEndEntity(cert *x509.Certificate, now time.Time) (verdic
 		return verdict{}, fmt.Errorf("the certificate %s is a CA's, which cannot act as a user or a host", dn)
 	case isLegacyProxy(cert):
 		return verdict{}, fmt.Errorf("%s is a legacy proxy: make an RFC 3820 one with grid-proxy-init -rfc", dn)
+	case slices.Contains(brokenSignatures, cert.SignatureAlgorithm):
+		return verdict{}, fmt.Errorf("the certificate %s is signed with %s, which can be forged: ask its CA for a new one", dn, cert.SignatureAlgorithm)
 	}
 	if err := checkDates("the certificate", cert, now); err != nil {
 		return verdict{}, err
