@@ -57,6 +57,7 @@ func (r *jsdlReader) size(amount jsdl.Amount) int64 {
 // duration is the most that an amount allows or, if it has no upper end, the least.
 func (r *jsdlReader) duration(amount jsdl.Amount) int64 {
 	if most, bounded := r.Resources.Amounts[amount].Greatest(); bounded {
+		r.least(amount, 1) // no job runs in no time
 		return most
 	}
 	return r.least(amount, 0)
