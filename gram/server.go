@@ -5,6 +5,7 @@ package gram
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"io"
 	"log/slog"
@@ -100,10 +101,21 @@ type call struct {
 }
 
 // ServeConn answers a connection and closes it. It returns early if ctx ends.
-func (s *Server) ServeConn(ctx context.Context, raw net.Conn) {
+func (s *Server) ServeConn(ctx context.Context, raw net.Conn) { s.answer(ctx, raw, &s.gsi) }
+
+// Refuse is ServeConn for a client that is past a limit, whoever it is.
+func (s *Server) Refuse(ctx context.Context, raw net.Conn, reason string) {
+	refusing := s.gsi
+	refusing.Authenticate = func([]*x509.Certificate) (certs.Identity, error) {
+		return certs.Identity{}, protocol.Errorf(protocol.NotAccepting, "%s", reason)
+	}
+	s.answer(ctx, raw, &refusing)
+}
+
+func (s *Server) answer(ctx context.Context, raw net.Conn, handshaker *gsi.Server) {
 	deadline := time.Now().Add(s.options.HandshakeTimeout)
 	handshake, cancel := context.WithDeadline(ctx, deadline)
-	conn, err := s.gsi.Accept(handshake, raw)
+	conn, err := handshaker.Accept(handshake, raw)
 	cancel()
 	if err != nil {
 		s.log.Debug("a GRAM handshake failed", "peer", raw.RemoteAddr(), "error", err)
@@ -144,13 +156,16 @@ func (c *call) serve(ctx context.Context) error {
 	return c.serveContact(ctx, request)
 }
 
-// turnAway refuses a client's credential. Only a ping has no reply that can carry the reason.
+// turnAway refuses the client itself. Only a ping has no reply that can carry the reason.
 func (c *call) turnAway(target string, reason error) error {
 	c.log.Info("a GRAM client was refused", "peer", c.conn.RemoteAddr(), "reason", reason)
 	if _, isPing := cutPing(target); isPing || target == "" {
 		return c.refuseHTTP(http.StatusForbidden)
 	}
-	return c.refuse(protocol.Errorf(protocol.NotAuthenticated, "%v", reason))
+	if _, hasCode := errors.AsType[*protocol.Error](reason); !hasCode {
+		reason = protocol.Errorf(protocol.NotAuthenticated, "%v", reason)
+	}
+	return c.refuse(reason)
 }
 
 // refuse answers with an error, in the kind of reply that the client awaits.
