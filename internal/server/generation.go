@@ -10,6 +10,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation"
+	"gridgate/gram"
 	"gridgate/internal/config"
 	"gridgate/internal/outbound"
 	"gridgate/internal/staging"
@@ -27,7 +28,7 @@ type generation struct {
 	backends []federation.BackendSettings
 
 	https http.Handler
-	gram  gramFront
+	gram  *gram.Server
 }
 
 // load opens what a configuration names. It keeps what has not changed since old, which may be nil: a

@@ -7,24 +7,29 @@ import (
 	"time"
 
 	"gridgate/federation"
+	"gridgate/gram"
 )
 
 // acceptRetry is the pause after a failed accept, which mostly means that descriptors have run out.
 const acceptRetry = 100 * time.Millisecond
 
-// gramFront is the GRAM server of one generation.
-type gramFront interface {
-	// ServeConn returns soon after ctx ends.
-	ServeConn(ctx context.Context, conn net.Conn)
-	// Refuse turns a client away with a reason, in GRAM's own form.
-	Refuse(ctx context.Context, conn net.Conn, reason string)
+func (s *Server) gramSite(g *generation) gram.Site {
+	return gram.Site{Address: s.gatekeeper(g.config), Hostname: g.config.Hostname, Trust: g.trust, Outbound: g.outbound}
 }
 
-// newGRAM makes the front. s.gatekeeper(g.config) is its public host:port.
-func (s *Server) newGRAM(*generation) gramFront { return nil }
+func (s *Server) newGRAM(g *generation) *gram.Server {
+	limits := g.config.Limits
+	return gram.NewServer(gram.Options{
+		Site: s.gramSite(g), Federation: s.federation, Auth: g.auth, Host: g.host.Current, Keys: s.keys, Stager: g.stager,
+		BodyBytes: int64(limits.BodyBytes), DescriptionBytes: int64(limits.DescriptionBytes), Nesting: limits.Nesting,
+		HandshakeTimeout: time.Duration(limits.Handshake), Log: s.log,
+	})
+}
 
 // notifiers are made before the federation, so they cannot use s.federation.
-func (s *Server) notifiers(*generation) map[string]federation.Notifier { return nil }
+func (s *Server) notifiers(g *generation) map[string]federation.Notifier {
+	return map[string]federation.Notifier{gram.Protocol: gram.NewNotifier(s.gramSite(g))}
+}
 
 func (s *Server) serveGRAM() {
 	for _, listener := range s.listeners.gram {
