@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"golang.org/x/crypto/bcrypt"
 
@@ -32,7 +31,7 @@ const (
 )
 
 // Patience bounds every wait, so that a test fails with a reason rather than hangs.
-const Patience = 90 * time.Second
+const Patience = testenv.Patience
 
 // Main is a test package's TestMain.
 func Main(m *testing.M) {
@@ -122,16 +121,7 @@ func (g *Gateway) save(edits ...func(*config.Config)) {
 }
 
 // Shared is a folder that the test and its jobs can both write, and the only one of staging.local_roots.
-func (g *Gateway) Shared() string {
-	dir := filepath.Join(g.Dir, "shared")
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		g.t.Fatal(err)
-	}
-	if err := os.Chmod(dir, 0o777); err != nil {
-		g.t.Fatal(err)
-	}
-	return dir
-}
+func (g *Gateway) Shared() string { return testenv.OpenDir(g.t, g.Dir, "shared") }
 
 // FreePort reserves a loopback port for the test. It lies below those that the kernel gives to outgoing
 // connections, so it stays free while its server is restarted.

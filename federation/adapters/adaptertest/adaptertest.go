@@ -1,0 +1,85 @@
+// Package adaptertest is the suite that every backend passes. It drives the backend through a real
+// federation, against a site on the test's own host.
+package adaptertest
+
+import (
+	"cmp"
+	"testing"
+
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/internal/fedtest"
+	"gridgate/internal/runas"
+	"gridgate/internal/testenv"
+)
+
+// Harness is the backend under test.
+type Harness struct {
+	// Open connects to the site. It is called for each case, and again where a case restarts the gateway.
+	// The site needs at least three slots.
+	Open func(t *testing.T) federation.Backend
+	// ShortestWallTime is the least limit that the site keeps. It defaults to one second.
+	ShortestWallTime job.Seconds
+}
+
+// Main plays the gateway's helper if the process was started as one. The test's TestMain must call it first.
+func Main() { runas.Main() }
+
+// Run runs the suite. The cases run in parallel.
+func Run(t *testing.T, harness Harness) {
+	harness.ShortestWallTime = cmp.Or(harness.ShortestWallTime, 1)
+	for name, test := range map[string]func(*trial){
+		"Streams": streams, "AwkwardTexts": awkwardTexts, "ExitCodes": exitCodes, "Signal": signal,
+		"Unstartable": unstartable, "Files": files, "Copies": copies, "WallTime": wallTime,
+		"Cancel": cancelRunning, "CancelAtOnce": cancelAtOnce, "Suspend": suspend,
+		"RunsThroughRestart": runsThroughRestart, "EndsDuringRestart": endsDuringRestart,
+		"LostReply": lostReply, "RacingSubmits": racingSubmits, "DiesAfterSubmit": diesAfterSubmit,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tr := &trial{t: t, Site: fedtest.New(t), harness: harness}
+			tr.start(harness.Open(t))
+			test(tr)
+		})
+	}
+}
+
+// trial is one case's gateway.
+type trial struct {
+	*fedtest.Site
+	t       *testing.T
+	harness Harness
+}
+
+func (tr *trial) start(backend federation.Backend) {
+	tr.Start(federation.BackendSettings{Name: "site", Type: "test", Backend: backend, Env: map[string]string{"SITE": "a site"}})
+}
+
+func (tr *trial) gate() *testenv.Gate { return testenv.NewGate(tr.t, tr.Shared, "gate") }
+
+// finishes waits for a job to finish with an exit code.
+func (tr *trial) finishes(id job.ID, exitCode int) *job.Job {
+	tr.t.Helper()
+	j := tr.Await(id, job.Finished)
+	if j.ExitCode == nil {
+		tr.t.Fatalf("the job has no exit code, want %d", exitCode)
+	}
+	if *j.ExitCode != exitCode {
+		tr.t.Errorf("exit code = %d, want %d", *j.ExitCode, exitCode)
+	}
+	return j
+}
+
+func (tr *trial) fails(id job.ID, code job.Code) {
+	tr.t.Helper()
+	if j := tr.Await(id, job.Failed); j.Failure.Code != code {
+		tr.t.Errorf("the job failed with %s (%s), want %s", j.Failure.Code, j.Failure.Message, code)
+	}
+}
+
+func (tr *trial) holds(id job.ID, file, want string) {
+	tr.t.Helper()
+	if got := tr.Read(id, file); got != want {
+		tr.t.Errorf("%s holds %q, want %q", file, got, want)
+	}
+}
