@@ -27,8 +27,8 @@ var (
 	gg      = soap.Gridgate
 )
 
-// transferTimeout is how long a client has to send its request, and again to take the reply.
-const transferTimeout = 2 * time.Minute
+// replyTimeout is how long a client has to take its reply.
+const replyTimeout = 2 * time.Minute
 
 // Options configures the handler.
 type Options struct {
@@ -106,12 +106,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
 	c := &call{request: r}
 	var reply *etree.Element
-	err := h.read(w, c)
+	err := h.read(c)
 	if err == nil {
 		reply, err = h.dispatch(r.Context(), c)
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetWriteDeadline(time.Now().Add(transferTimeout)) // a writer that has no deadlines needs none
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout)) // a writer that has no deadlines needs none
 	if err == nil {
 		err = c.Reply(w, c.operation.Action()+"Response", reply)
 	} else {
@@ -124,15 +123,12 @@ func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *handler) read(w http.ResponseWriter, c *call) error {
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(transferTimeout)) // a reader that has no deadlines needs none
+func (h *handler) read(c *call) error {
 	var fault *soap.Fault
 	c.Message, fault = soap.Read(c.request.Body, c.request.Header.Get("Content-Type"), soap.Limits{
 		MaxBytes: h.Limits.BodyBytes, BytesSetting: "limits.body_bytes", MaxDepth: h.Limits.Nesting, DepthSetting: "limits.nesting",
 	})
 	if fault == nil {
-		_ = control.SetReadDeadline(time.Time{})
 		fault = c.CheckHeaders("ID", "ResourceId", protocol.KeyElement)
 	}
 	if fault == nil {

@@ -26,12 +26,12 @@ func (t UsernameToken) AddTo(parent *etree.Element) {
 // ReadUsernameToken reads a wsse:UsernameToken. It refuses the digest form, which only the holder of the clear
 // password can use.
 func ReadUsernameToken(token *etree.Element) (*UsernameToken, error) {
-	password := Security.Child(token, "Password").NotNil()
+	password := token.SelectElement("Password").NotNil()
 	kind := password.SelectAttrValue("Type", passwordText)
 	if kind = kind[strings.LastIndexAny(kind, "#:")+1:]; kind != "PasswordText" {
 		return nil, fmt.Errorf("a UsernameToken of the type %s is not supported: send PasswordText, which TLS protects", kind)
 	}
-	username := Security.Text(token, "Username")
+	username := Text(token.SelectElement("Username"))
 	if username == "" {
 		return nil, errors.New("the UsernameToken has no Username")
 	}

@@ -1,5 +1,108 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"strings"
 
-func clientCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"gridgate/bes/client"
+	"gridgate/certs"
+	"gridgate/soap"
+)
+
+func clientCommands() []*cobra.Command {
+	return []*cobra.Command{
+		runCommand(), submitCommand(), listCommand(), statusCommand(), cancelCommand(), getCommand(), cleanCommand(),
+		infoCommand(), translateCommand(),
+	}
+}
+
+const siteHelp = `URL is a gateway's https://host:port, or any BES endpoint. The credential and the trusted CAs are found
+as grid tools find them (X509_USER_PROXY, X509_CERT_DIR). With --user, the password is in GRIDGATE_PASSWORD.`
+
+// siteCall is one run of a command against a site.
+type siteCall struct {
+	*client.Client
+	// args follow the URL.
+	args          []string
+	asJSON        bool
+	in            io.Reader
+	out, progress io.Writer
+}
+
+// onSite completes a command whose first argument is a site's URL.
+func onSite(cmd *cobra.Command, run func(context.Context, *siteCall) error) *cobra.Command {
+	call := &siteCall{}
+	cmd.Long = strings.TrimSpace(cmd.Short+".\n\n"+cmd.Long) + "\n\n" + siteHelp
+	cmd.Flags().BoolVar(&call.asJSON, "json", false, "print JSON")
+	user := cmd.Flags().String("user", "", "sign in with this `NAME` and a password, in place of a certificate")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if call.Client, err = connect(args[0], *user); err != nil {
+			return err
+		}
+		defer call.Close()
+		call.args, call.in, call.out, call.progress = args[1:], cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+		return run(cmd.Context(), call)
+	}
+	return cmd
+}
+
+func connect(address, user string) (*client.Client, error) {
+	if !strings.Contains(address, "://") && strings.Contains(address, ":") {
+		address = "https://" + address
+	}
+	var options client.Options
+	if user != "" {
+		password, set := os.LookupEnv("GRIDGATE_PASSWORD")
+		if !set {
+			return nil, usageError("--user needs the password in the variable GRIDGATE_PASSWORD")
+		}
+		options.Login = &soap.UsernameToken{Username: user, Password: password}
+	}
+	if parsed, err := url.Parse(address); err == nil && parsed.Scheme == "https" {
+		if options.TLS, err = userTLS(parsed.Hostname(), user == ""); err != nil {
+			return nil, err
+		}
+	}
+	site, err := client.New(address, options)
+	if err != nil {
+		return nil, usageError("%v", err)
+	}
+	return site, nil
+}
+
+// userTLS goes on without a credential, since the site may not need one, and says so if it does.
+func userTLS(host string, withCredential bool) (*tls.Config, error) {
+	var credential *certs.Credential
+	if withCredential {
+		var err error
+		if credential, err = certs.UserCredential(); err != nil && !errors.Is(err, certs.ErrNoCredential) {
+			return nil, err
+		}
+	}
+	trust, err := certs.UserTrust()
+	if err != nil {
+		return nil, err
+	}
+	return trust.HostClient(credential, host), nil
+}
+
+func (c *siteCall) activities() []client.Activity {
+	activities := make([]client.Activity, len(c.args))
+	for i, id := range c.args {
+		activities[i] = client.Activity(id)
+	}
+	return activities
+}
+
+// note tells the user something that is not the command's result.
+func (c *siteCall) note(format string, args ...any) {
+	fmt.Fprintln(c.progress, "gridgate:", printable(fmt.Sprintf(format, args...)))
+}

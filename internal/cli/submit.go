@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gridgate/bes/client"
+	"gridgate/federation/job"
+	"gridgate/translators"
+)
+
+type submitOptions struct {
+	wait bool
+	key  string
+}
+
+func submitCommand() *cobra.Command {
+	var options submitOptions
+	cmd := &cobra.Command{
+		Use:   "submit URL FILE",
+		Short: "Submit a job in JSDL, RSL or JSON, and print its id",
+		Long: `FILE may be - for standard input. An input with a relative URL is uploaded from FILE's folder, and so are the
+executable and stdin if they are found there. With --wait, an output with a relative URL is fetched to that folder,
+and the exit status is 0 only if every job finished with the exit code 0.`,
+		Example: "  gridgate submit " + exampleSite + " job.jsdl --wait",
+		Args:    cobra.ExactArgs(2),
+	}
+	cmd.Flags().BoolVar(&options.wait, "wait", false, "wait until the job has ended")
+	cmd.Flags().StringVar(&options.key, "key", "", "make a repeat with the same `KEY` return the first job")
+	return onSite(cmd, func(ctx context.Context, c *siteCall) error { return c.submit(ctx, options) })
+}
+
+func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
+	parcels, err := c.readParcels(c.args[0])
+	if err != nil {
+		return err
+	}
+	for i, p := range parcels {
+		key := options.key
+		if key != "" && i > 0 {
+			key += "#" + strconv.Itoa(i)
+		}
+		if err := c.send(ctx, p, key); err != nil {
+			return err
+		}
+		switch {
+		case !c.asJSON:
+			_, err = fmt.Fprintln(c.out, p.activity)
+		case options.wait:
+			c.note("submitted %s", p.activity)
+		default:
+			err = printJSON(c.out, named{job.ID(p.activity)})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !options.wait {
+		return nil
+	}
+	return c.awaitAll(ctx, parcels)
+}
+
+// readParcels checks every job of a file before the first is sent.
+func (c *siteCall) readParcels(file string) ([]*parcel, error) {
+	description, err := readDescription(file, c.in)
+	if description.Document != nil && job.HasCode(err, job.Unsupported) {
+		return []*parcel{{definition: description.Document}}, nil // the site may know more of JSDL than we do
+	}
+	if err != nil {
+		return nil, err
+	}
+	parcels := make([]*parcel, len(description.Specs))
+	for i, spec := range description.Specs {
+		folder := filepath.Dir(file)
+		added := addLocalInputs(&spec, folder)
+		if parcels[i], err = newParcel(spec, folder); err != nil {
+			return nil, err
+		}
+		if description.Language == translators.JSDL && !added && !parcels[i].redirected {
+			parcels[i].definition = description.Document
+		}
+	}
+	return parcels, nil
+}
+
+func (c *siteCall) awaitAll(ctx context.Context, parcels []*parcel) (outcome error) {
+	for _, p := range parcels {
+		summary, err := c.follow(ctx, p.activity, time.Minute, func() error { return nil })
+		if err != nil {
+			return fmt.Errorf("the wait ended, and job %s goes on: %w", p.activity, err)
+		}
+		if !c.asJSON {
+			c.note("%s", ending(summary))
+		} else if err := printJSON(c.out, summary); err != nil {
+			return err
+		}
+		if summary.State != job.Finished || summary.ExitCode != nil && *summary.ExitCode != 0 {
+			outcome = exitStatus(exitFailed)
+		}
+		for _, file := range p.downloads {
+			if err := c.save(ctx, p.activity, file.Path, file.Local); err != nil {
+				c.note("%v", err)
+				outcome = exitStatus(exitFailed)
+			}
+		}
+	}
+	return outcome
+}
+
+// follow waits for a job's end. It calls meanwhile at every interval once the job has started, and after its end.
+func (c *siteCall) follow(ctx context.Context, activity client.Activity, interval time.Duration, meanwhile func() error) (job.Summary, error) {
+	for {
+		summary, err := persist(ctx, c, func() (job.Summary, error) {
+			summary, err := c.Await(ctx, activity, interval)
+			if err == nil && (summary.State == job.Running || summary.State.Final()) {
+				err = meanwhile()
+			}
+			return summary, err
+		})
+		if err != nil || summary.State.Final() {
+			return summary, err
+		}
+	}
+}
+
+func ending(summary job.Summary) string {
+	text := fmt.Sprintf("job %s %s", summary.ID, summary.State)
+	if summary.ExitCode != nil {
+		text += " with the exit code " + exitText(summary.ExitCode)
+	}
+	if summary.Reason != "" {
+		text += ": " + summary.Reason
+	}
+	return text
+}

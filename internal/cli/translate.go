@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gridgate/translators"
+)
+
+// maxDescriptionBytes is a gateway's default limit.
+const maxDescriptionBytes = 16 << 20
+
+func translateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "translate --to jsdl|rsl|json FILE",
+		Short: "Convert a job description, offline",
+		Long: `Convert a job description, offline. FILE is JSDL, RSL or JSON, and may be - for standard input.
+Warnings on standard error name what the target language cannot say.`,
+		Example: "  gridgate translate --to rsl job.jsdl",
+		Args:    cobra.ExactArgs(1),
+	}
+	to := cmd.Flags().String("to", "", "the `LANGUAGE` to write: jsdl, rsl or json")
+	asJSON := cmd.Flags().Bool("json", false, "the same as --to json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		language := translators.Language(strings.ToLower(*to))
+		if *asJSON && language == "" {
+			language = translators.JSON
+		}
+		switch {
+		case !slices.Contains([]translators.Language{translators.JSDL, translators.RSL, translators.JSON}, language):
+			return usageError("--to must be jsdl, rsl or json, and is %q", *to)
+		case *asJSON && language != translators.JSON:
+			return usageError("--json contradicts --to %s", *to)
+		}
+		description, err := readDescription(args[0], cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		text, warnings, err := translators.Write(language, description.Specs)
+		if err != nil {
+			return err
+		}
+		for _, warning := range warnings {
+			fmt.Fprintln(cmd.ErrOrStderr(), "gridgate: warning:", printable(warning))
+		}
+		_, err = cmd.OutOrStdout().Write(text)
+		return err
+	}
+	return cmd
+}
+
+func readDescription(name string, stdin io.Reader) (translators.Description, error) {
+	source := stdin
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return translators.Description{}, err
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(source, maxDescriptionBytes+1))
+	if err != nil {
+		return translators.Description{}, err
+	}
+	if len(data) > maxDescriptionBytes {
+		return translators.Description{}, fmt.Errorf("%s is larger than the limit of %d bytes for a description", name, maxDescriptionBytes)
+	}
+	description, err := translators.Read(data, translators.RSLOptions{})
+	if err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return description, err
+}
