@@ -12,17 +12,25 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxNodes bounds a file whose aliases multiply.
-const maxNodes = 1_000_000
+// maxNodes and maxDepth bound a file whose aliases multiply or loop.
+const (
+	maxNodes = 1_000_000
+	maxDepth = 100
+)
 
 // decoder fills a Config from YAML nodes. It does the walking itself, since package yaml stops at some
 // faults, and names Go's types rather than the keys.
 type decoder struct {
 	*faults
-	nodes int
+	nodes, depth int
 }
 
 func (d *decoder) decode(key string, node *yaml.Node, into reflect.Value) {
+	d.depth++
+	defer func() { d.depth-- }()
+	if d.depth > maxDepth {
+		d.nodes = maxNodes
+	}
 	if d.nodes++; d.nodes > maxNodes {
 		return
 	}

@@ -1,0 +1,29 @@
+LINT_VERSION := v2.15.0
+LINT := bin/golangci-lint-$(LINT_VERSION)
+
+.PHONY: help build demo test race lint bench
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
+
+build: ## build the static binary bin/gridgate
+	CGO_ENABLED=0 go build -trimpath -o bin/gridgate ./cmd/gridgate
+
+demo: ## run a gateway over two sites, and jobs through it
+	go run ./cmd/gridgate demo
+
+test: ## run the tests
+	go test ./...
+
+race: ## run the tests under the race detector
+	go test -race ./...
+
+lint: $(LINT) ## run golangci-lint on all code
+	$(LINT) run ./...
+
+bench: ## run the benchmarks behind docs/performance.md
+	go test -p 1 -run '^$$' -bench . -timeout 1h ./...
+
+$(LINT):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv bin/golangci-lint $@

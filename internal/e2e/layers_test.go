@@ -1,0 +1,62 @@
+// Package e2e_test holds the rules of the repository. The folders below it test whole gateways.
+package e2e_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"gridgate/internal/testenv"
+)
+
+// layers lists folders from the bottom up, as docs/architecture.md does. A folder covers those below it
+// that are not listed themselves.
+var layers = [][]string{
+	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv"},
+	{"translators", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
+	{"federation"},
+	{"internal/staging", "internal/fedtest"},
+	{"federation/adapters", "bes", "gram", "internal/files"},
+	{"internal/config", "internal/server", "internal/admin", "internal/cli", "internal/e2e", "cmd"},
+}
+
+// apart lists what a folder may not import, although the layers would allow it.
+var apart = map[string][]string{
+	"federation": {"soap", "jsdl", "gram/rsl", "translators", "bes/client", "bes/protocol", "gram/client", "gram/protocol"},
+	"jsdl":       {"federation/job"},
+	"gram/rsl":   {"federation/job"},
+	"bes":        {"gram", "federation/adapters"},
+	"gram":       {"bes", "federation/adapters"},
+}
+
+func placeOf(t *testing.T, pkg string) (folder string, layer int) {
+	t.Helper()
+	for folder = pkg; ; folder = folder[:strings.LastIndex(folder, "/")] {
+		if layer := slices.IndexFunc(layers, func(folders []string) bool { return slices.Contains(folders, folder) }); layer >= 0 {
+			return folder, layer
+		}
+		if !strings.Contains(folder, "/") {
+			t.Fatalf("%s is in no layer", pkg)
+		}
+	}
+}
+
+func TestAPackageImportsOnlyFromItsLayerAndBelow(t *testing.T) {
+	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+	list.Dir = testenv.Root(t)
+	for line := range strings.Lines(string(testenv.Must(list.Output()))) {
+		paths := strings.Fields(line)
+		pkg := strings.TrimPrefix(paths[0], "gridgate/")
+		folder, layer := placeOf(t, pkg)
+		for _, path := range paths[1:] {
+			imported, ours := strings.CutPrefix(path, "gridgate/")
+			if !ours {
+				continue
+			}
+			if other, otherLayer := placeOf(t, imported); otherLayer > layer || slices.Contains(apart[folder], other) {
+				t.Errorf("%s may not import %s", pkg, imported)
+			}
+		}
+	}
+}
