@@ -34,7 +34,7 @@ var fileFaults = []struct {
 	get, put int
 	text     string
 }{
-	{runas.ErrEscapes, http.StatusForbidden, http.StatusForbidden, "is reached through a link that is absolute or leaves the job's session directory"},
+	{runas.ErrEscapes, http.StatusForbidden, http.StatusForbidden, "is reached through a link that leaves the job's session directory"},
 	{syscall.ELOOP, http.StatusForbidden, http.StatusForbidden, "is reached through too many links"},
 	{fs.ErrPermission, http.StatusForbidden, http.StatusForbidden, "is closed to the job's account"},
 	{runas.ErrNotRegular, http.StatusForbidden, http.StatusConflict, "is neither a file nor a folder"},

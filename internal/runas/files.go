@@ -12,7 +12,7 @@ import (
 
 // Errors of the file operations, beside those of package fs.
 var (
-	ErrEscapes    = errors.New("the path leads out of the folder that it must stay in")
+	ErrEscapes    = errors.New("the path, or a link on it, leads out of the folder that it must stay in")
 	ErrNotRegular = errors.New("not a regular file")
 )
 

@@ -72,6 +72,13 @@ func TestNoPathOrLinkLeavesItsRoot(t *testing.T) {
 	testenv.WantEqual(t, shell(t, account, `cat "$1"/*`, other), "private")
 }
 
+func TestAnAbsoluteLinkThatStaysInsideIsFollowed(t *testing.T) {
+	account, in := newSession(t, `mkdir run; echo 42 >run/result; ln -s "$PWD/run" latest`)
+	testenv.WantEqual(t, testenv.Must(account.Stat(t.Context(), in("latest/result"))).Size, 3)
+	testenv.WantEqual(t, len(testenv.Must(account.List(t.Context(), in("latest")))), 1)
+	testenv.Check(t, testenv.Must(account.Open(t.Context(), in("latest/result"), os.O_RDONLY, 0)).Close())
+}
+
 func TestOnlyRegularFilesOpen(t *testing.T) {
 	account, in := newSession(t, "mkfifo pipe; mkdir folder")
 	for _, flag := range []int{os.O_RDONLY, os.O_WRONLY} {

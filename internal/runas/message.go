@@ -36,6 +36,9 @@ type request struct {
 	Command *Command
 }
 
+// followsLinks says that the request is about a link's target, never the link itself.
+func (r *request) followsLinks() bool { return r.Op == opOpen || r.Op == opStat || r.Op == opList }
+
 type reply struct {
 	Fault   *fault
 	Entries []Entry

@@ -34,8 +34,15 @@ func perform(ctx context.Context, req *request) (*reply, *os.File, error) {
 	}
 	defer dir.Close()
 	rep, file, err := performIn(dir, req)
-	// Package os does not export this error.
-	if err != nil && strings.HasSuffix(err.Error(), "path escapes from parent") {
+	if escapes(err) && req.followsLinks() {
+		// os.Root refuses every absolute link, but jobs make them to their own files. It still confines the
+		// second try, whatever has changed in between.
+		direct := *req
+		if direct.Path.Name = withoutLinks(req.Path); direct.Path.Name != "" {
+			rep, file, err = performIn(dir, &direct)
+		}
+	}
+	if escapes(err) {
 		err = &fs.PathError{Op: "open", Path: req.Path.Name, Err: ErrEscapes}
 	}
 	return rep, file, err

@@ -1,9 +1,11 @@
 package runas
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // tree is the part of *os.Root that the file operations use.
@@ -43,6 +45,22 @@ func isItself(root *os.Root) bool {
 	opened, openedErr := root.Stat(".")
 	named, namedErr := os.Lstat(filepath.Clean(root.Name()))
 	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
+}
+
+// escapes goes by the text, since package os does not export this error.
+func escapes(err error) bool {
+	return err != nil && strings.HasSuffix(err.Error(), "path escapes from parent")
+}
+
+// withoutLinks is the name, from the root, of the file to which a path leads. It is empty if there is none.
+func withoutLinks(path Path) string {
+	root, rootErr := filepath.EvalSymlinks(path.Root)
+	target, targetErr := filepath.EvalSymlinks(path.Root + "/" + path.Name)
+	name, err := filepath.Rel(root, target)
+	if errors.Join(rootErr, targetErr, err) != nil || !filepath.IsLocal(path.Name) {
+		return ""
+	}
+	return name
 }
 
 // wholeTree is the file system with no confinement.

@@ -40,8 +40,8 @@ func (s *sink) Write(p []byte) (n int, err error) {
 // source gives an output's bytes. net/http reads them on a goroutine of its own.
 type source struct {
 	body *io.SectionReader
-	// touched says that some may have left.
-	touched atomic.Bool
+	// touched says that some may have left, and drained that all may have.
+	touched, drained atomic.Bool
 	// fault is a failure on this side, which no retry can help.
 	fault atomic.Pointer[error]
 }
@@ -60,6 +60,7 @@ func (r *sourceReader) Read(p []byte) (int, error) {
 	r.touched.Store(true)
 	n, err := r.body.ReadAt(p, r.offset)
 	r.offset += int64(n)
+	r.drained.Store(r.offset == r.size())
 	if errors.Is(err, io.EOF) {
 		if r.offset == r.size() {
 			return n, io.EOF

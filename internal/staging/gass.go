@@ -141,7 +141,7 @@ func (g *gassScheme) putToOwner(ctx context.Context, e *endpoint, from *source, 
 		return err
 	}
 	defer reply.Body.Close()
-	return storedOrError(reply)
+	return storedOrError(reply, from)
 }
 
 func (g *gassScheme) exchange(ctx context.Context, e *endpoint, r request) (*http.Response, error) {

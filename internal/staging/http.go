@@ -2,15 +2,13 @@ package staging
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"gridgate/certs"
@@ -83,14 +81,17 @@ func (h *httpScheme) put(ctx context.Context, e *endpoint, from *source, creatio
 	if onlyIfNew && reply.StatusCode == http.StatusPreconditionFailed {
 		return errExists
 	}
-	return storedOrError(reply)
+	return storedOrError(reply, from)
 }
 
-func storedOrError(reply *http.Response) error {
-	if reply.StatusCode/100 == 2 {
-		return nil
+func storedOrError(reply *http.Response, sent *source) error {
+	switch {
+	case reply.StatusCode/100 != 2:
+		return statusError(reply)
+	case sent.size() > 0 && !sent.drained.Load():
+		return fmt.Errorf("the server answered %d before it had taken the whole file", reply.StatusCode)
 	}
-	return statusError(reply)
+	return nil
 }
 
 // statusError leaves out the server's own words, which may repeat the query.
@@ -104,15 +105,6 @@ func statusError(reply *http.Response) error {
 		return &transient{cause: err}
 	}
 	return err
-}
-
-type request struct {
-	method    string
-	url       *url.URL
-	body      *source
-	login     *job.Login
-	onlyIfNew bool
-	askFirst  bool
 }
 
 // follow sends a request, and sends it again wherever it is redirected. http.Client would turn a redirected
@@ -135,12 +127,18 @@ func (h *httpScheme) follow(ctx context.Context, e *endpoint, r request) (*http.
 			return nil, errors.New("the server redirected the request without a valid URL")
 		case next.Scheme != "https" && (next.Scheme != "http" || r.url.Scheme == "https"):
 			return nil, fmt.Errorf("a redirect from %s to %s is not followed", r.url.Scheme, redact(next.String()))
-		case address(next) != address(r.url):
+		case !sameSite(r.url, next):
 			r.login = nil
 		}
 		r.url = next
 	}
 	return nil, fmt.Errorf("the request was redirected more than %d times", maxRedirects)
+}
+
+// sameSite says whether a login may follow a redirect: to the same server, or from its http port to its https one.
+func sameSite(from, to *url.URL) bool {
+	upgraded := from.Port() == "" && to.Port() == "" && strings.EqualFold(from.Hostname(), to.Hostname())
+	return upgraded || address(from) == address(to)
 }
 
 func redirects(status int, method string) bool {
@@ -149,77 +147,4 @@ func redirects(status int, method string) bool {
 		return true
 	}
 	return status == http.StatusSeeOther && method != http.MethodPut
-}
-
-func (h *httpScheme) connect(ctx context.Context, e *endpoint, u *url.URL) (net.Conn, error) {
-	conn, err := h.dialer.dial(ctx, address(u))
-	if err != nil || u.Scheme != "https" {
-		return conn, err
-	}
-	cred := e.workspace.Credential
-	if cred != nil && time.Now().After(cred.NotAfter()) {
-		cred = nil // a server that does not need it might still refuse it
-	}
-	return secure(conn, u, cred, func(chain []*x509.Certificate) error { return h.verifyHost(chain, u.Hostname()) })
-}
-
-func secure(conn net.Conn, u *url.URL, cred *certs.Credential, verify func([]*x509.Certificate) error) (net.Conn, error) {
-	config := certs.ClientConfig(cred, verify)
-	config.ServerName = u.Hostname()
-	secured := tls.Client(conn, config)
-	if err := secured.Handshake(); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return secured, nil
-}
-
-// verifyHost accepts a server that the trust directory or the system's roots vouch for.
-func (h *httpScheme) verifyHost(chain []*x509.Certificate, host string) error {
-	gridErr := h.trust.VerifyHost(chain, host)
-	if gridErr == nil || len(chain) == 0 {
-		return gridErr
-	}
-	intermediates := x509.NewCertPool()
-	for _, cert := range chain[1:] {
-		intermediates.AddCert(cert)
-	}
-	_, err := chain[0].Verify(x509.VerifyOptions{DNSName: host, Intermediates: intermediates})
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return gridErr
-	}
-	return err
-}
-
-// exchange sends one request on conn, which is closed with the reply's body. No connection is kept, since
-// each is made with one job's credential.
-func (h *httpScheme) exchange(ctx context.Context, conn net.Conn, r request) (*http.Response, error) {
-	connected := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
-	transport := &http.Transport{
-		DialContext: connected, DialTLSContext: connected, DisableKeepAlives: true,
-		DisableCompression: true, ExpectContinueTimeout: time.Second, MaxResponseHeaderBytes: 1 << 20,
-	}
-	reply, err := transport.RoundTrip(r.build().WithContext(ctx))
-	if err != nil {
-		conn.Close()
-		return nil, h.dialer.classify(err)
-	}
-	return reply, nil
-}
-
-func (r request) build() *http.Request {
-	req := &http.Request{Method: r.method, URL: r.url, Header: http.Header{"User-Agent": {"gridgate"}}}
-	if r.login != nil {
-		req.SetBasicAuth(r.login.User, r.login.Password)
-	}
-	if r.askFirst {
-		req.Header.Set("Expect", "100-continue")
-	}
-	if r.onlyIfNew {
-		req.Header.Set("If-None-Match", "*")
-	}
-	if r.body != nil && r.body.size() > 0 {
-		req.Body, req.ContentLength = io.NopCloser(r.body.open()), r.body.size()
-	}
-	return req
 }

@@ -1,0 +1,100 @@
+package staging
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+)
+
+// request is one HTTP request, which can be sent more than once.
+type request struct {
+	method    string
+	url       *url.URL
+	body      *source
+	login     *job.Login
+	onlyIfNew bool
+	askFirst  bool
+}
+
+func (h *httpScheme) connect(ctx context.Context, e *endpoint, u *url.URL) (net.Conn, error) {
+	conn, err := h.dialer.dial(ctx, address(u))
+	if err != nil || u.Scheme != "https" {
+		return conn, err
+	}
+	cred := e.workspace.Credential
+	if cred != nil && time.Now().After(cred.NotAfter()) {
+		cred = nil // a server that does not need it might still refuse it
+	}
+	return secure(conn, u, cred, func(chain []*x509.Certificate) error { return h.verifyHost(chain, u.Hostname()) })
+}
+
+func secure(conn net.Conn, u *url.URL, cred *certs.Credential, verify func([]*x509.Certificate) error) (net.Conn, error) {
+	config := certs.ClientConfig(cred, verify)
+	config.ServerName = u.Hostname()
+	secured := tls.Client(conn, config)
+	if err := secured.Handshake(); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return secured, nil
+}
+
+// verifyHost accepts a server that the trust directory or the system's roots vouch for.
+func (h *httpScheme) verifyHost(chain []*x509.Certificate, host string) error {
+	gridErr := h.trust.VerifyHost(chain, host)
+	if gridErr == nil || len(chain) == 0 {
+		return gridErr
+	}
+	intermediates := x509.NewCertPool()
+	for _, cert := range chain[1:] {
+		intermediates.AddCert(cert)
+	}
+	_, err := chain[0].Verify(x509.VerifyOptions{Intermediates: intermediates})
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		return gridErr
+	}
+	return cmp.Or(err, chain[0].VerifyHostname(host))
+}
+
+// exchange sends one request on conn, which is closed with the reply's body. No connection is kept, since
+// each is made with one job's credential.
+func (h *httpScheme) exchange(ctx context.Context, conn net.Conn, r request) (*http.Response, error) {
+	connected := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
+	transport := &http.Transport{
+		DialContext: connected, DialTLSContext: connected, DisableKeepAlives: true,
+		DisableCompression: true, ExpectContinueTimeout: time.Second, MaxResponseHeaderBytes: 1 << 20,
+	}
+	reply, err := transport.RoundTrip(r.build().WithContext(ctx))
+	if err != nil {
+		conn.Close()
+		return nil, h.dialer.classify(err)
+	}
+	return reply, nil
+}
+
+func (r request) build() *http.Request {
+	req := &http.Request{Method: r.method, URL: r.url, Header: http.Header{"User-Agent": {"gridgate"}}}
+	if r.login != nil {
+		req.SetBasicAuth(r.login.User, r.login.Password)
+	}
+	if r.askFirst {
+		req.Header.Set("Expect", "100-continue")
+	}
+	if r.onlyIfNew {
+		req.Header.Set("If-None-Match", "*")
+	}
+	if r.body != nil && r.body.size() > 0 {
+		req.Body, req.ContentLength = io.NopCloser(r.body.open()), r.body.size()
+	}
+	return req
+}
