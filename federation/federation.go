@@ -47,6 +47,7 @@ type Federation struct {
 	reconfiguring sync.Mutex
 	lastID        atomic.Int64
 	watchers      watchers
+	proxies       parsedProxies
 
 	placement, outbox, deadlines alarm
 

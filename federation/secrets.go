@@ -2,9 +2,11 @@ package federation
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"slices"
+	"sync/atomic"
 
 	"gridgate/certs"
 	"gridgate/federation/job"
@@ -58,11 +60,28 @@ func (s *secrets) giveLogins(stored, expanded *job.Spec) {
 	}
 }
 
-func (s *secrets) credential() (*certs.Credential, error) {
-	if s.Proxy == nil {
+// parsedProxies keeps recent proxies by their text. A job needs its own at every step and for each piece of
+// live output, and checking an RSA key is the dearest part of most of those.
+type parsedProxies [256]atomic.Pointer[parsedProxy]
+
+type parsedProxy struct {
+	sum        [sha256.Size]byte
+	credential *certs.Credential
+}
+
+func (p *parsedProxies) parse(text []byte) (*certs.Credential, error) {
+	if text == nil {
 		return nil, nil
 	}
-	return certs.ParseCredential(s.Proxy)
+	sum := sha256.Sum256(text)
+	if kept := p[sum[0]].Load(); kept != nil && kept.sum == sum {
+		return kept.credential, nil
+	}
+	credential, err := certs.ParseCredential(text)
+	if err == nil {
+		p[sum[0]].Store(&parsedProxy{sum, credential})
+	}
+	return credential, err
 }
 
 // keepSecrets adds the secrets to a draft, with a new proxy if one is given.
@@ -111,7 +130,7 @@ func (f *Federation) credentialOf(ctx context.Context, j *job.Job) (*certs.Crede
 	if err != nil {
 		return nil, err
 	}
-	return kept.credential()
+	return f.proxies.parse(kept.Proxy)
 }
 
 // Renew replaces a job's delegated proxy, also in the file that the running job reads.

@@ -59,7 +59,7 @@ func (f *Federation) workspace(ctx context.Context, j *job.Job) (*Workspace, err
 		return nil, err
 	}
 	kept.giveLogins(&j.Spec, &w.Spec)
-	w.Credential, err = kept.credential()
+	w.Credential, err = f.proxies.parse(kept.Proxy)
 	return w, err
 }
 
