@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
+	"time"
 
 	"gridgate/certs"
 	"gridgate/certs/gsi"
@@ -14,17 +16,21 @@ import (
 	"gridgate/internal/outbound"
 )
 
-// NewNotifier makes the sender of a site's callbacks, for the federation's outbox.
-func NewNotifier(site Site) federation.Notifier { return &notifier{site} }
+// giveWayFor is how long after its submission a job's callbacks give way to other clients' requests. A batch
+// client unregisters its callback within that time, so in a burst of them each handshake would be wasted.
+const giveWayFor = 500 * time.Millisecond
 
-type notifier struct{ Site }
-
-func (n *notifier) Notify(ctx context.Context, notice federation.Notice) error {
+// Notify sends one callback.
+func (s *Site) Notify(ctx context.Context, notice federation.Notice) error {
 	status := statusOf(notice.Job, notice.State)
 	if status.State == protocol.Unsubmitted {
 		return nil // globusrun would give up
 	}
-	err := n.callBack(ctx, notice.URL, notice.Credential, protocol.Callback{Status: status, Contact: n.contact(notice.Job.ID)})
+	// A client that takes live output stays, and someone may be watching it.
+	if !slices.ContainsFunc(notice.Job.Spec.StageOut, func(t job.Transfer) bool { return t.Live }) {
+		s.traffic.awaitLull(ctx, notice.Job.Submitted().Add(giveWayFor))
+	}
+	err := s.callBack(ctx, notice.URL, notice.Credential, protocol.Callback{Status: status, Contact: s.contact(notice.Job.ID)})
 	if _, answered := errors.AsType[*protocol.Error](err); answered || errors.Is(err, outbound.ErrRefused) {
 		return job.Errorf(job.Denied, "%v", err) // another try would end the same way
 	}

@@ -18,11 +18,10 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/gram/protocol"
-	"gridgate/internal/outbound"
 )
 
 const (
-	// Protocol names this front in jobs, and its Notifier in the federation's settings.
+	// Protocol names this front in jobs, and its Site among the notifiers in the federation's settings.
 	Protocol = "gram"
 
 	// smallBody bounds a query, and whatever a client sends who is refused anyway.
@@ -30,18 +29,6 @@ const (
 	// lingerFor is how long the rest of a refused request is read, so that a reset cannot overtake the refusal.
 	lingerFor = 2 * time.Second
 )
-
-// Site is how the gateway appears to GRAM clients, and how it reaches them.
-type Site struct {
-	// Address is the host and port in job contacts, and Hostname the name in the host's certificate.
-	Address, Hostname string
-	Trust             *certs.Trust
-	Outbound          *outbound.Policy
-}
-
-func (s *Site) contact(id job.ID) string {
-	return protocol.JobContact(s.Address, string(id), s.Hostname)
-}
 
 // Stager sends saved output to a client.
 type Stager interface {
@@ -51,7 +38,7 @@ type Stager interface {
 
 // Options configures a Server. Every field but Log must be set.
 type Options struct {
-	Site
+	*Site
 	Federation *federation.Federation
 	Auth       *certs.Authenticator
 	// Host returns the host's current credential.
@@ -71,15 +58,19 @@ type Server struct {
 	options Options
 	jobs    *federation.Federation
 	log     *slog.Logger
-	gsi     gsi.Server
+	gsi     *gsi.Server
 	proxies proxiesByName
 }
 
 // NewServer makes a Server.
 func NewServer(options Options) *Server {
 	s := &Server{options: options, jobs: options.Federation, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
-	s.gsi = gsi.Server{Credential: s.credential, Authenticate: options.Auth.Certificate, Trust: options.Trust, Keys: options.Keys}
+	s.gsi = s.handshaker(options.Auth.Certificate)
 	return s
+}
+
+func (s *Server) handshaker(authenticate func([]*x509.Certificate) (certs.Identity, error)) *gsi.Server {
+	return &gsi.Server{Credential: s.credential, Authenticate: authenticate, Trust: s.options.Trust, Keys: s.options.Keys}
 }
 
 // credential is the host's, unless a client wants a job contact that proves to be the client itself.
@@ -101,37 +92,40 @@ type call struct {
 }
 
 // ServeConn answers a connection and closes it. It returns early if ctx ends.
-func (s *Server) ServeConn(ctx context.Context, raw net.Conn) { s.answer(ctx, raw, &s.gsi) }
+func (s *Server) ServeConn(ctx context.Context, raw net.Conn) { s.answer(ctx, raw, s.gsi) }
 
 // Refuse is ServeConn for a client that is past a limit, whoever it is.
 func (s *Server) Refuse(ctx context.Context, raw net.Conn, reason string) {
-	refusing := s.gsi
-	refusing.Authenticate = func([]*x509.Certificate) (certs.Identity, error) {
+	s.answer(ctx, raw, s.handshaker(func([]*x509.Certificate) (certs.Identity, error) {
 		return certs.Identity{}, protocol.Errorf(protocol.NotAccepting, "%s", reason)
-	}
-	s.answer(ctx, raw, &refusing)
+	}))
 }
 
 func (s *Server) answer(ctx context.Context, raw net.Conn, handshaker *gsi.Server) {
+	if after := s.exchange(ctx, raw, handshaker); after != nil {
+		after(ctx)
+	}
+}
+
+func (s *Server) exchange(ctx context.Context, raw net.Conn, handshaker *gsi.Server) (after func(context.Context)) {
+	s.options.traffic.enter()
+	defer s.options.traffic.leave()
 	deadline := time.Now().Add(s.options.HandshakeTimeout)
 	handshake, cancel := context.WithDeadline(ctx, deadline)
 	conn, err := handshaker.Accept(handshake, raw)
 	cancel()
 	if err != nil {
 		s.log.Debug("a GRAM handshake failed", "peer", raw.RemoteAddr(), "error", err)
-		return
+		return nil
 	}
+	defer conn.Close()
 	_ = conn.SetDeadline(deadline) // a broken connection fails its next read
-	release := context.AfterFunc(ctx, func() { raw.Close() })
+	defer context.AfterFunc(ctx, func() { raw.Close() })()
 	c := &call{Server: s, conn: conn, who: conn.Identity}
 	if err := c.serve(ctx); err != nil {
 		s.log.Debug("a GRAM exchange failed", "peer", raw.RemoteAddr(), "error", err)
 	}
-	release()
-	conn.Close()
-	if c.after != nil {
-		c.after(ctx)
-	}
+	return c.after
 }
 
 func (c *call) serve(ctx context.Context) error {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 
 	"gridgate/certs"
 )
@@ -24,6 +25,14 @@ type Server struct {
 	// Trust verifies delegated proxies, and Keys supplies their keys.
 	Trust *certs.Trust
 	Keys  *certs.KeyPool
+
+	// latest saves a signature for each job of a client that sends many.
+	latest atomic.Pointer[signedRequest]
+}
+
+type signedRequest struct {
+	key *rsa.PrivateKey
+	der []byte
 }
 
 // ServerConn is an accepted connection, ready for its request to be read.
@@ -160,8 +169,14 @@ func (c *ServerConn) certificateRequest() (key *rsa.PrivateKey, der []byte, err 
 	if err != nil {
 		return nil, nil, err
 	}
+	if latest := c.server.latest.Load(); latest != nil && latest.key == key {
+		return key, latest.der, nil
+	}
 	// The signer chooses the subject, so this one is never used.
 	der, err = x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: pkix.Name{CommonName: "proxy"}}, key)
+	if err == nil {
+		c.server.latest.Store(&signedRequest{key, der})
+	}
 	return key, der, err
 }
 

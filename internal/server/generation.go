@@ -27,8 +27,9 @@ type generation struct {
 	stager   *staging.Stager
 	backends []federation.BackendSettings
 
-	https http.Handler
-	gram  *gram.Server
+	https    http.Handler
+	gram     *gram.Server
+	gramSite *gram.Site
 }
 
 // load opens what a configuration names. It keeps what has not changed since old, which may be nil: a

@@ -13,22 +13,19 @@ import (
 // acceptRetry is the pause after a failed accept, which mostly means that descriptors have run out.
 const acceptRetry = 100 * time.Millisecond
 
-func (s *Server) gramSite(g *generation) gram.Site {
-	return gram.Site{Address: s.gatekeeper(g.config), Hostname: g.config.Hostname, Trust: g.trust, Outbound: g.outbound}
-}
-
 func (s *Server) newGRAM(g *generation) *gram.Server {
 	limits := g.config.Limits
 	return gram.NewServer(gram.Options{
-		Site: s.gramSite(g), Federation: s.federation, Auth: g.auth, Host: g.host.Current, Keys: s.keys, Stager: g.stager,
+		Site: g.gramSite, Federation: s.federation, Auth: g.auth, Host: g.host.Current, Keys: s.keys, Stager: g.stager,
 		BodyBytes: int64(limits.BodyBytes), DescriptionBytes: int64(limits.DescriptionBytes), Nesting: limits.Nesting,
 		HandshakeTimeout: time.Duration(limits.Handshake), Log: s.log,
 	})
 }
 
-// notifiers are made before the federation, so they cannot use s.federation.
+// notifiers are made before the federation, so they cannot use s.federation. The GRAM front shares its one.
 func (s *Server) notifiers(g *generation) map[string]federation.Notifier {
-	return map[string]federation.Notifier{gram.Protocol: gram.NewNotifier(s.gramSite(g))}
+	g.gramSite = &gram.Site{Address: s.gatekeeper(g.config), Hostname: g.config.Hostname, Trust: g.trust, Outbound: g.outbound}
+	return map[string]federation.Notifier{gram.Protocol: g.gramSite}
 }
 
 func (s *Server) serveGRAM() {
