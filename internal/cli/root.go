@@ -79,7 +79,7 @@ func rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a gateway:", []*cobra.Command{initCommand(), checkCommand(), serveCommand(), adminCommand()}},
+		{"Run a gateway:", []*cobra.Command{demoCommand(), initCommand(), checkCommand(), serveCommand(), adminCommand()}},
 		{"Use a gateway:", clientCommands()},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
