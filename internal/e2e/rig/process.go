@@ -2,6 +2,8 @@ package rig
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -89,6 +91,18 @@ func (g *Gateway) Restart(edits ...func(*config.Config)) {
 
 // PID is the running gateway's process id.
 func (g *Gateway) PID() int { return g.process.cmd.Process.Pid }
+
+// Memory is a field of the gateway's /proc/PID/status, such as VmRSS, in bytes.
+func (g *Gateway) Memory(field string) int64 {
+	g.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.PID()))
+	g.must(err)
+	_, value, _ := strings.Cut(string(status), field+":")
+	var kilobytes int64
+	_, err = fmt.Sscan(value, &kilobytes)
+	g.must(err)
+	return kilobytes << 10
+}
 
 // Kill is kill -9.
 func (g *Gateway) Kill() { g.end(syscall.SIGKILL) }
