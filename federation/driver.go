@@ -86,7 +86,7 @@ func (d *driver) step(ctx context.Context) (done bool, err error) {
 	case j.State == job.StagingIn:
 		return false, d.start(ctx, j)
 	case j.State == job.StagingOut:
-		return false, d.finish(ctx, j)
+		return false, d.finish(ctx)
 	}
 	return false, d.follow(ctx, j)
 }

@@ -20,7 +20,7 @@ func owesWork(j *job.Job) bool {
 }
 
 // finish delivers a job's output, and only then gives it a final state.
-func (d *driver) finish(ctx context.Context, j *job.Job) error {
+func (d *driver) finish(ctx context.Context) error {
 	d.live.stop()
 	d.live = nil
 	j, _, err := d.load(ctx, d.id) // with the last offsets of the live output

@@ -127,8 +127,8 @@ func TestAnotherUsersJobDoesNotExist(t *testing.T) {
 		_, err := call()
 		wantRefusal(t, err, job.NotFound, "there is no job")
 	}
-	for j := range s.Jobs(ctx, s.Bob, federation.Filter{Owner: s.Alice.Name}) {
-		t.Errorf("Bob's listing holds %s", j.ID)
+	for j, err := range s.Jobs(ctx, s.Bob, federation.Filter{Owner: s.Alice.Name}) {
+		t.Errorf("Bob's listing holds %+v (%v)", j, err)
 	}
 	_, err := s.Subscribe(ctx, s.Admin, id, job.Callback{})
 	wantRefusal(t, err, job.Denied, "owner")

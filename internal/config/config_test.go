@@ -87,7 +87,9 @@ func TestFaultsNameTheLineAndTheKey(t *testing.T) {
 		"hostname: example.org:8443":               "is not a host's name alone",
 		"name: [a]":                                "name: expected one value, and found a list",
 		"---\nname: x":                             "a second YAML document",
-		"log:\n\tlevel: info":                      "this file has tabs",
+		"log:\n\tlevel: info":                      "line 8 is indented with a tab",
+		"name:\u00a0x\nuser: y":                    "line 7 holds a no-break space",
+		"```":                                      "line 7 is a Markdown fence",
 	} {
 		if _, _, err := load(t, least+added+"\n"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", added, err, want)

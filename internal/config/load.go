@@ -79,10 +79,18 @@ func parse(text []byte) (*yaml.Node, error) {
 	}
 }
 
+// syntaxError points out what text pasted from elsewhere tends to hold, which the parser does not name.
 func syntaxError(text []byte, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if bytes.Contains(text, []byte("\n\t")) {
-		message += " (YAML is indented with spaces, and this file has tabs)"
+	for i, line := range strings.Split(string(text), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Errorf("%s (line %d is indented with a tab, and YAML needs spaces)", message, i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("%s (line %d holds a no-break space, and YAML needs a plain one)", message, i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%s (line %d is a Markdown fence: remove it)", message, i+1)
+		}
 	}
 	return errors.New(message)
 }
