@@ -52,8 +52,8 @@ func TestGASSTakesLiveOutputInPieces(t *testing.T) {
 	}
 	wantFile(t, dir+"/log", "one\ntwo\nend")
 	b.streamPieces(gass(url+"/dev/stdout", job.Overwrite), "")
-	b.streamPieces(gass(url+"/dev/stdout", job.Overwrite), "\n") // the server prints whole lines
-	testenv.WantEqual(t, string(testenv.Must(io.ReadAll(io.LimitReader(terminal, 12)))), "one\ntwo\nend\n")
+	b.streamPieces(gass(url+"/dev/stdout", job.Overwrite), "!", "flush") // on a pipe, the server prints each piece when the next comes
+	testenv.WantEqual(t, string(testenv.Must(io.ReadAll(io.LimitReader(terminal, 12)))), "one\ntwo\nend!")
 }
 
 func TestGASSTalksOnlyToTheOwner(t *testing.T) {
