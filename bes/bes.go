@@ -51,12 +51,14 @@ type Limits struct {
 type handler struct {
 	Options
 	factoryURL string
+	// turns holds a token for each large message from a stranger that is being read.
+	turns chan struct{}
 }
 
 // NewHandler serves the factory and management operations, and the WSDL, at whatever path it is given.
 func NewHandler(options Options) http.Handler {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	return &handler{Options: options, factoryURL: options.BaseURL + "/bes"}
+	return &handler{Options: options, factoryURL: options.BaseURL + "/bes", turns: make(chan struct{}, largeMessagesAtOneTime)}
 }
 
 var paths = regexp.MustCompile(`^/+(bes|gridsam/+services/+bes|[^/]+/+services/+BES(Factory|Activity))/*$`)
@@ -125,10 +127,11 @@ func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
 
 func (h *handler) read(c *call) error {
 	var fault *soap.Fault
-	c.Message, fault = soap.Read(c.request.Body, c.request.Header.Get("Content-Type"), soap.Limits{
+	body, done := h.bodyOf(c.request)
+	c.Message, fault = soap.Read(body, c.request.Header.Get("Content-Type"), soap.Limits{
 		MaxBytes: h.Limits.BodyBytes, BytesSetting: "limits.body_bytes", MaxDepth: h.Limits.Nesting, DepthSetting: "limits.nesting",
 	})
-	if fault == nil {
+	if done(); fault == nil {
 		fault = c.CheckHeaders("ID", "ResourceId", protocol.KeyElement)
 	}
 	if fault == nil {

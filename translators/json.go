@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -81,7 +82,11 @@ func fromJSON(text []byte) ([]job.Spec, error) {
 	return specs, nil
 }
 
+// stringOrPointZero finds numbers such as 2.0, as Python writes them, and strings, in order to pass over them.
+var stringOrPointZero = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|(\d)\.0+\b`)
+
 func fromJSONObject(object []byte) (job.Spec, error) {
+	object = stringOrPointZero.ReplaceAll(object, []byte("$1$2"))
 	read, err := decodeJob(object)
 	if err != nil {
 		return job.Spec{}, err

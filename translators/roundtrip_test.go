@@ -103,6 +103,13 @@ func TestWrittenJSDLIsValidAndWarnsOfExtensions(t *testing.T) {
 	}
 }
 
+func TestJSONTakesWholeNumbersWithAPoint(t *testing.T) {
+	got, err := translators.Read([]byte(`{"executable": "\"1.0", "slots": 20.00}`), translators.RSLOptions{})
+	if diff := cmp.Diff([]job.Spec{{Executable: `"1.0`, Slots: 20}}, got.Specs); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
 func TestReadTellsTheLanguagesApart(t *testing.T) {
 	for text, want := range map[string]translators.Language{
 		"\ufeff\n" + string(jsdlText(posixJob(""))): translators.JSDL,
@@ -118,6 +125,7 @@ func TestReadTellsTheLanguagesApart(t *testing.T) {
 		"executable = p":                       "not JSDL",
 		"[]":                                   "no job",
 		"{\n\"executable\": }":                 "line 2",
+		`{"executable": "p", "slots": 2.05}`:   "2.05",
 		`{"executabel": "p"}`:                  "executabel",
 		`{"executable": "p", "slots": "2"}`:    `"slots" cannot be a JSON string`,
 		`{"executable": "p", "slots": -1}`:     "slots is -1",

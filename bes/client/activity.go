@@ -24,7 +24,8 @@ const (
 	maxReferenceBytes = 1 << 20
 )
 
-func (a Activity) atGateway() bool { return !strings.HasPrefix(string(a), referencePrefix) }
+// AtGateway reports whether the job is at a gridgate.
+func (a Activity) AtGateway() bool { return !strings.HasPrefix(string(a), referencePrefix) }
 
 func activityOf(reference *etree.Element) Activity {
 	if id := protocol.IssuedID(reference); id != "" {
@@ -40,7 +41,7 @@ func activityOf(reference *etree.Element) Activity {
 
 // addIdentifier appends the activity's ActivityIdentifier to a request.
 func (c *Client) addIdentifier(request *etree.Element, a Activity) error {
-	if a.atGateway() {
+	if a.AtGateway() {
 		protocol.WriteReference(protocol.Factory.Add(request, "ActivityIdentifier"), c.base()+"/bes", job.ID(a))
 		return nil
 	}

@@ -89,6 +89,9 @@ func (c *Client) call(ctx context.Context, operation protocol.Operation, body *e
 		return nil, err
 	}
 	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
+		return nil, fmt.Errorf("%s answered %s: %s", c.factory, response.Status, plainReason(response))
+	}
 	reply, unreadable := soap.Read(response.Body, response.Header.Get("Content-Type"), soap.Limits{MaxBytes: maxReplyBytes})
 	switch {
 	case unreadable != nil && response.StatusCode != http.StatusOK:
@@ -113,4 +116,10 @@ func (c *Client) send(request *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("no answer from %s: %w", c.factory.Host, failed.Err)
 	}
 	return response, err
+}
+
+// plainReason reads the text of a refusal that is not SOAP.
+func plainReason(response *http.Response) string {
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status says enough by itself
+	return strings.TrimSpace(string(text))
 }

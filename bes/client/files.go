@@ -91,7 +91,7 @@ var fileRefusals = map[int]job.Code{
 func (c *Client) fileRequest(ctx context.Context, method string, activity Activity, path string, body io.Reader,
 	prepare func(*http.Request),
 ) (*http.Response, error) {
-	if !activity.atGateway() {
+	if !activity.AtGateway() {
 		return nil, errNotGateway("reach a job's files")
 	}
 	address := c.base() + "/jobs/" + url.PathEscape(string(activity)) + (&url.URL{Path: "/files/" + path}).EscapedPath()
@@ -107,8 +107,7 @@ func (c *Client) fileRequest(ctx context.Context, method string, activity Activi
 		return response, err
 	}
 	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status says enough by itself
-	reason := strings.TrimSpace(string(text))
+	reason := plainReason(response)
 	if code, known := fileRefusals[response.StatusCode]; known && reason != "" {
 		return nil, &job.Error{Code: code, Message: reason}
 	}

@@ -168,7 +168,7 @@ func faultIn(response *etree.Element, otherwise string) error {
 }
 
 func allAtGateway(activities []Activity) bool {
-	return !slices.ContainsFunc(activities, func(a Activity) bool { return !a.atGateway() })
+	return !slices.ContainsFunc(activities, func(a Activity) bool { return !a.AtGateway() })
 }
 
 func errNotGateway(what string) error {

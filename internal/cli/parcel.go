@@ -20,6 +20,8 @@ import (
 // parcel is a job with the files that its client carries.
 type parcel struct {
 	definition *etree.Element
+	// extensions warns of what in the definition only a gridgate reads.
+	extensions []string
 	// uploads and downloads join paths in the session directory to local ones.
 	uploads, downloads []translators.LocalFile
 	// redirected says that an output had a relative URL, which a site cannot deliver to.
@@ -52,7 +54,7 @@ func newParcel(spec job.Spec, folder string) (p *parcel, err error) {
 		return nil, err
 	}
 	p.redirected = !slices.Equal(outputs, spec.StageOut)
-	p.definition, _ = translators.ToJSDL(&spec)
+	p.definition, p.extensions = translators.ToJSDL(&spec)
 	return p, p.checkUploads()
 }
 
@@ -108,6 +110,11 @@ func openInput(name string) (*os.File, int64, error) {
 func (c *siteCall) send(ctx context.Context, p *parcel, key string) (err error) {
 	if p.activity, err = c.Create(ctx, p.definition, key); err != nil {
 		return err
+	}
+	if !p.activity.AtGateway() {
+		for _, warning := range p.extensions {
+			c.note("warning: %s", warning)
+		}
 	}
 	if key != "" && len(p.uploads) > 0 {
 		// A repeat must not replace the inputs of a job that has started.

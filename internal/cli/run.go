@@ -79,7 +79,7 @@ func (o *runOptions) parcel(command []string) (*parcel, error) {
 			spec.StageIn = append(spec.StageIn, job.Transfer{Path: name, Executable: name == filepath.Clean(spec.Executable)})
 		}
 	}
-	p.definition, _ = translators.ToJSDL(&spec)
+	p.definition, p.extensions = translators.ToJSDL(&spec)
 	return p, p.checkUploads()
 }
 

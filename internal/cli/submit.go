@@ -83,7 +83,7 @@ func (c *siteCall) readParcels(file string) ([]*parcel, error) {
 			return nil, err
 		}
 		if description.Language == translators.JSDL && !added && !parcels[i].redirected {
-			parcels[i].definition = description.Document
+			parcels[i].definition, parcels[i].extensions = description.Document, nil
 		}
 	}
 	return parcels, nil

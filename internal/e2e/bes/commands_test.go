@@ -190,7 +190,7 @@ func TestCommandsAndCredentials(t *testing.T) {
 	}{
 		{"list " + g.URL, 1, "not mapped"},
 		{"info " + g.URL, 0, "32 of 32 slots free"},
-		{"info " + g.URL + "/elsewhere", 1, "not a BES endpoint"},
+		{"info " + g.URL + "/elsewhere", 1, "BES is at /bes"},
 		{fmt.Sprintf("info https://localhost:%d", rig.FreePort(t)), 1, "refused"},
 		{"status " + g.URL, 2, "Usage"},
 		{"submit job.jsdl " + g.URL, 2, "not a URL"},

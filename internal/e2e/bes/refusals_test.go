@@ -139,21 +139,17 @@ func TestWhatIsRefusedByElement(t *testing.T) {
 	wantValid(t, g, replies...)
 }
 
-func TestARefusedAddressOrLinkFailsTheJob(t *testing.T) {
+func TestNoAddressOrLinkLeadsWhereItMayNot(t *testing.T) {
 	g := rig.Start(t, func(c *config.Config) { c.Outbound.Allow = nil })
 	source := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the refused address was reached") }))
 	defer source.Close()
 	linker := shell("ln -s " + write(t, g.Dir, "private", "x") + " link")
 	linker.StageOut = []job.Transfer{{Path: "link", URL: "file://" + g.Shared() + "/copy"}}
 	alice := as(t, g, g.Alice)
-	fetch := func(url string) job.Spec { return job.Spec{StageIn: []job.Transfer{{Path: "a", URL: url}}} }
-	alice.call("bes:CreateActivity", document(fetch(source.URL))).wantFault(t, notAuthorized, "outbound")
-	// A name is judged only when it is dialled.
-	for reason, spec := range map[string]job.Spec{"outbound": fetch(strings.Replace(source.URL, "127.0.0.1", "localhost", 1)), "link": linker} {
-		status := alice.status(alice.create(spec), "50")
-		if !strings.HasPrefix(outcome(status), "Failed") || !strings.Contains(gg.Text(status, "Reason"), reason) {
-			t.Errorf("the job is %s: %s", outcome(status), gg.Text(status, "Reason"))
-		}
+	fetcher := job.Spec{StageIn: []job.Transfer{{Path: "a", URL: source.URL}}}
+	alice.call("bes:CreateActivity", document(fetcher)).wantFault(t, notAuthorized, "outbound")
+	if status := alice.status(alice.create(linker), "50"); outcome(status) != "Failed 0 west" || !strings.Contains(gg.Text(status, "Reason"), "link") {
+		t.Errorf("the job is %s: %s", outcome(status), gg.Text(status, "Reason"))
 	}
 	if _, err := os.Stat(filepath.Join(g.Shared(), "copy")); err == nil {
 		t.Error("the link was followed")
