@@ -20,7 +20,7 @@ import (
 	"gridgate/internal/runas"
 )
 
-// stallTimeout is how long a client may send or take nothing. A transfer that moves has no time limit.
+// stallTimeout is how long a client may take nothing. A transfer that moves has no time limit.
 const stallTimeout = 2 * time.Minute
 
 // Jobs is the part of *federation.Federation that the handler uses.

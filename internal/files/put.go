@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"gridgate/federation"
 	"gridgate/federation/job"
@@ -70,7 +69,7 @@ func receive(c *call, w *federation.Workspace, share *share) (int64, error) {
 		return 0, err
 	}
 	defer draft.Discard(ctx)
-	size, err := io.Copy(draft, &uploadBody{call: c, share: share})
+	size, err := io.Copy(draft, &uploadBody{body: c.request.Body, share: share})
 	if err != nil {
 		return 0, err
 	}
@@ -80,26 +79,20 @@ func receive(c *call, w *federation.Workspace, share *share) (int64, error) {
 	return size, draft.Commit(ctx, executable)
 }
 
-// uploadBody reads a request's body within the job's limit, and gives up on a client that stalls.
+// uploadBody reads a request's body within the job's limit. The server ends a body that stalls.
 type uploadBody struct {
-	call  *call
+	body  io.Reader
 	share *share
 	read  int64
 }
 
 func (b *uploadBody) Read(p []byte) (int, error) {
-	control := http.NewResponseController(b.call.ResponseWriter)
-	// A writer that has no deadlines needs none.
-	_ = control.SetReadDeadline(time.Now().Add(stallTimeout))
-	n, err := b.call.request.Body.Read(p)
+	n, err := b.body.Read(p)
 	b.read += int64(n)
 	if overLimit := b.share.growTo(b.read); overLimit != nil {
 		return 0, overLimit
 	}
-	switch {
-	case errors.Is(err, io.EOF):
-		_ = control.SetReadDeadline(time.Time{}) // or a slow disk would count as a stalled client
-	case err != nil:
+	if err != nil && !errors.Is(err, io.EOF) {
 		return n, refusef(http.StatusBadRequest, "the upload broke off after %d bytes, and was discarded: %v", b.read, err)
 	}
 	return n, err

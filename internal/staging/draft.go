@@ -9,10 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"gridgate/federation/job"
 	"gridgate/internal/runas"
 )
+
+// discardTimeout keeps a file system that hangs from holding up a cancel or a shutdown.
+const discardTimeout = 10 * time.Second
 
 // Draft is a file that is written under a temporary name beside its destination, so that nobody sees half of it.
 type Draft struct {
@@ -118,6 +122,8 @@ func (d *Draft) seal(ctx context.Context, file *os.File, path runas.Path, execut
 func (d *Draft) Discard(ctx context.Context) {
 	d.file.Close()
 	if !d.renamed {
-		_ = d.account.RemoveAll(context.WithoutCancel(ctx), d.temp) // the transfer's own outcome matters more
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
+		defer cancel()
+		_ = d.account.RemoveAll(ctx, d.temp) // the transfer's own outcome matters more
 	}
 }

@@ -9,9 +9,9 @@ import (
 
 const leaseName = "placer"
 
-func (s *subject) acquire(holder string, ttl time.Duration) store.Lease {
+func (s *subject) acquire(ttl time.Duration) store.Lease {
 	s.t.Helper()
-	lease, err := s.Acquire(s.t.Context(), leaseName, holder, ttl)
+	lease, err := s.Acquire(s.t.Context(), leaseName, "me", ttl)
 	s.must(err)
 	return lease
 }
@@ -27,8 +27,8 @@ func (s *subject) writeUnder(lease store.Lease, value string) error {
 }
 
 func leasesHaveOneHolder(s *subject) {
-	lease := s.acquire("me", time.Millisecond)
-	equal(s, s.acquire("me", time.Hour), lease)
+	lease := s.acquire(time.Millisecond)
+	equal(s, s.acquire(time.Hour), lease)
 	s.wantHeld()
 	s.must(s.writeUnder(lease, "mine"))
 	_, err := s.Acquire(s.t.Context(), "another lease", "rival", time.Hour)
@@ -36,7 +36,7 @@ func leasesHaveOneHolder(s *subject) {
 }
 
 func leasesFence(s *subject) {
-	old := s.acquire("me", time.Millisecond)
+	old := s.acquire(time.Millisecond)
 	taken, err := store.Lease{}, store.ErrFenced
 	// A lease's end raises no event.
 	for deadline := time.Now().Add(time.Minute); errors.Is(err, store.ErrFenced) && time.Now().Before(deadline); {

@@ -65,7 +65,7 @@ func versionsAreNotReused(s *subject) {
 func refusedBatchesChangeNothing(s *subject) {
 	kept := []store.Entry{{Index: "i", Value: "kept"}}
 	s.must(s.Commit(s.t.Context(), &store.Batch{Index: kept}))
-	lease := s.acquire("me", time.Hour)
+	lease := s.acquire(time.Hour)
 	before := s.position()
 	for cause, spoil := range map[string]func(*store.Batch){
 		"version": func(b *store.Batch) { b.Writes = append(b.Writes, put("b", 7, "")) },
@@ -111,7 +111,7 @@ func concurrentUpdatesLoseNothing(s *subject) {
 }
 
 func everythingOutlivesTheHandle(s *subject) {
-	lease, start := s.acquire("me", time.Hour), s.position()
+	lease, start := s.acquire(time.Hour), s.position()
 	s.must(s.Commit(s.t.Context(), &store.Batch{
 		Writes: []store.Write{put("a", store.Absent, "value")},
 		Index:  []store.Entry{{Index: "i", Value: "a"}},
@@ -126,7 +126,7 @@ func everythingOutlivesTheHandle(s *subject) {
 	equal(s, s.position(), end)
 	equal(s, s.changesSince(start), []store.Key{key("a")})
 	s.wantHeld()
-	equal(s, s.acquire("me", time.Hour), lease)
+	equal(s, s.acquire(time.Hour), lease)
 }
 
 func endedContextsCommitNothing(s *subject) {
