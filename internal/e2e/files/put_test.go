@@ -22,7 +22,11 @@ func awaiting(paths ...string) job.Spec {
 }
 
 func TestTheLastUploadStartsAJobEvenAfterACrash(t *testing.T) {
-	s := start(t)
+	s := start(t, func(c *config.Config) {
+		if os.Geteuid() == 0 {
+			c.User = "daemon" // who cannot open the job's files itself
+		}
+	})
 	id := s.submit(awaiting("./run", "data/in put"))
 	s.get(id, "").want(200, "[]\n")
 	s.put(id, "run", "#!/bin/sh\ncat data/*").want(201, "")
