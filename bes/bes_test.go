@@ -43,6 +43,9 @@ func TestTheWSDLDescribesEveryOperationAndImportsNothing(t *testing.T) {
 	if root.FindElement("service/port/address[@location='https://gate:1/bes']") == nil || strings.Contains(text.String(), "schemaLocation") {
 		t.Errorf("got %s", text)
 	}
+	if strings.Contains(text.String(), "soap12:fault") {
+		t.Error("Axis 1.4 refuses a WSDL that has a soap12:fault")
+	}
 	if got := request(http.MethodGet, "/bes", ""); got.Code != http.StatusMethodNotAllowed || !strings.Contains(got.Body.String(), "?wsdl") {
 		t.Errorf("a bare GET gave %d %s", got.Code, got.Body)
 	}

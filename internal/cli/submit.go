@@ -77,6 +77,9 @@ func (c *siteCall) readParcels(file string) ([]*parcel, error) {
 	}
 	parcels := make([]*parcel, len(description.Specs))
 	for i, spec := range description.Specs {
+		if description.Language == translators.RSL {
+			withoutGASS(&spec)
+		}
 		folder := filepath.Dir(file)
 		added := addLocalInputs(&spec, folder)
 		if parcels[i], err = newParcel(spec, folder); err != nil {
@@ -87,6 +90,15 @@ func (c *siteCall) readParcels(file string) ([]*parcel, error) {
 		}
 	}
 	return parcels, nil
+}
+
+// withoutGASS reads RSL's https URLs as web servers. A GASS server needs a delegated proxy, which BES cannot carry.
+func withoutGASS(spec *job.Spec) {
+	for _, transfers := range [][]job.Transfer{spec.StageIn, spec.StageOut} {
+		for i := range transfers {
+			transfers[i].GASS = false
+		}
+	}
 }
 
 func (c *siteCall) awaitAll(ctx context.Context, parcels []*parcel) (outcome error) {

@@ -2,8 +2,11 @@ package bes_test
 
 import (
 	"bufio"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -204,4 +207,14 @@ func TestCommandsAndCredentials(t *testing.T) {
 			t.Errorf("%s: got %+v, want %d with %q", c.args, got, c.status, c.says)
 		}
 	}
+}
+
+func TestSubmitReadsAnHTTPSURLInRSLAsAWebServer(t *testing.T) {
+	g := rig.Start(t)
+	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "#!/bin/sh\n") }))
+	host := testenv.Must(tls.LoadX509KeyPair(filepath.Join(g.Dir, "hostcert.pem"), filepath.Join(g.Dir, "hostkey.pem")))
+	web.TLS = &tls.Config{Certificates: []tls.Certificate{host}}
+	web.StartTLS()
+	defer web.Close()
+	gridgate(t, g, 0, "submit", write(t, g.Dir, "job.rsl", "&(executable="+web.URL+"/job.sh)"), "--wait")
 }
