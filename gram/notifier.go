@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"gridgate/certs"
@@ -30,11 +31,26 @@ func (s *Site) Notify(ctx context.Context, notice federation.Notice) error {
 	if !slices.ContainsFunc(notice.Job.Spec.StageOut, func(t job.Transfer) bool { return t.Live }) {
 		s.traffic.awaitLull(ctx, notice.Job.Submitted().Add(giveWayFor))
 	}
-	err := s.callBack(ctx, notice.URL, notice.Credential, protocol.Callback{Status: status, Contact: s.contact(notice.Job.ID)})
+	callback := protocol.Callback{Status: status, Contact: s.contact(notice.Job.ID)}
+	if status.Failure == protocol.StageInFailed {
+		callback.Transfer = failedInput(notice.Job)
+	}
+	err := s.callBack(ctx, notice.URL, notice.Credential, callback)
 	if _, answered := errors.AsType[*protocol.Error](err); answered || errors.Is(err, outbound.ErrRefused) {
 		return job.Errorf(job.Denied, "%v", err) // another try would end the same way
 	}
 	return err
+}
+
+// failedInput finds the input that a job's failure speaks of. Without it, globusrun prints UNKNOWN for both ends.
+func failedInput(j *job.Job) (found protocol.FailedTransfer) {
+	for _, input := range j.Spec.Expand(job.Readable).StageIn {
+		source, _, _ := strings.Cut(input.URL, "?")
+		if len(source) > len(found.Source) && strings.Contains(j.Failure.Message, source) {
+			found = protocol.FailedTransfer{Type: "filestagein", Source: source, Destination: input.Path}
+		}
+	}
+	return found
 }
 
 // callBack speaks as the job's owner, and only to the owner.

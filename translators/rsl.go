@@ -188,7 +188,7 @@ func rslRefusal(err error) error {
 	case rsl.Empty:
 		return protocol.Errorf(protocol.EmptyRSL, "%s", fault.Message)
 	case rsl.Undefined:
-		return protocol.Errorf(protocol.UndefinedVariable, "%v", err)
+		return protocol.Errorf(protocol.UndefinedVariable, "%v: define it first, with rsl_substitution", err)
 	case rsl.TooDeep:
 		return protocol.Errorf(protocol.BadRSL, "%v (limits.nesting)", err)
 	case rsl.TooLarge:

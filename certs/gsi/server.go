@@ -45,12 +45,12 @@ type ServerConn struct {
 	Identity certs.Identity
 	// Gatekeeper says that the client sent the preamble. Otherwise it wants a job contact.
 	Gatekeeper bool
-	// Prefixed says that the client sent length-prefixed tokens, as the C library does and jglobus does not.
-	Prefixed bool
 	// Delegated is the proxy that the client delegated, or nil.
 	Delegated *certs.Credential
 
 	server *Server
+	// prefixed says that the client sent length-prefixed tokens, as the C library does and jglobus does not.
+	prefixed bool
 }
 
 // Accept runs the handshake and any preamble and delegation, until ctx ends. On an error it closes raw.
@@ -61,7 +61,7 @@ func (s *Server) Accept(ctx context.Context, raw net.Conn) (*ServerConn, error) 
 		if err := c.secure.Handshake(); err != nil {
 			return err
 		}
-		c.Prefixed = framed.sawToken
+		c.prefixed = framed.sawToken
 		c.Identity, c.Refusal = s.Authenticate(c.PeerChain())
 		return c.readPreamble()
 	})
@@ -94,7 +94,7 @@ func (s *Server) config(framed *framedConn) *tls.Config {
 }
 
 func (c *ServerConn) readPreamble() error {
-	if c.Prefixed && c.isTLS13() {
+	if c.prefixed && c.isTLS13() {
 		if err := c.send(serverReady); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (c *ServerConn) readPreamble() error {
 		return c.acceptDelegation()
 	case c.Gatekeeper:
 		return nil
-	case c.Prefixed:
+	case c.prefixed:
 		return fmt.Errorf("the client sent %q where it should say whether it delegates", first)
 	}
 	return c.in.UnreadByte()

@@ -14,7 +14,7 @@ import (
 func TestCallbacksFollowTheMask(t *testing.T) {
 	s := start(t)
 	all, ends, gone := s.listen(s.Alice), s.listen(s.Alice), s.listen(s.Alice)
-	wait, open := s.gate("go")
+	wait, open := s.gate()
 	input := s.write("in", "text")
 	contact := s.submit(shell(wait)+"(scratch_dir=.)(directory=$(SCRATCH_DIRECTORY))(file_stage_in=("+input+" in))(file_stage_out=(in "+input+".out))", all)
 	s.Await(idOf(contact), job.Running)
@@ -46,7 +46,7 @@ func TestCallbacksGoOnlyToTheOwner(t *testing.T) {
 func TestSignals(t *testing.T) {
 	s := start(t)
 	heard := s.listen(s.Alice)
-	wait, open := s.gate("go")
+	wait, open := s.gate()
 	contact := s.submit(shell("echo 12345; "+wait)+"(stdout=$(GLOBUS_CACHED_STDOUT))", heard)
 	heard.expect(protocol.Pending, protocol.Active)
 	s.answers(protocol.Suspended)(s.signal(contact, protocol.SignalSuspend, "0"))
@@ -95,7 +95,7 @@ func TestTwoPhaseCommit(t *testing.T) {
 
 func TestContactsAnswerAfterAKill(t *testing.T) {
 	s := start(t, func(c *config.Config) { c.Backends = []config.Backend{rig.Fork("west", 1)} })
-	wait, open := s.gate("go")
+	wait, open := s.gate()
 	runs := s.Shared() + "/runs"
 	done := s.submit(shell("echo done >>"+runs), nil)
 	s.Await(idOf(done), job.Finished)

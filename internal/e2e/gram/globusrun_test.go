@@ -21,6 +21,18 @@ func TestPingAndVersion(t *testing.T) {
 	}
 }
 
+func TestGlobusOverTLS12(t *testing.T) {
+	s := startForGlobus(t)
+	s.expectOutput("hi\n", "env", "GLOBUS_GSSAPI_MAX_TLS_PROTOCOL=TLS1_2_VERSION", "globus-job-run", s.Gatekeeper, "/bin/echo", "hi")
+}
+
+func TestJobIsTheSameOverBES(t *testing.T) {
+	s := start(t)
+	id := idOf(s.submit("&(executable=/bin/true)", nil))
+	s.Await(id, job.Finished)
+	s.expectExit(s.Run(s.Alice, rig.Gridgate, "status", s.URL, string(id)), 0, string(job.Finished))
+}
+
 func TestJobRunsWhereItsCertificateAndServiceSay(t *testing.T) {
 	s := startForGlobus(t)
 	if got := s.Run(s.Bob, "globus-job-run", s.Gatekeeper, "/usr/bin/printenv", "SITE"); got != (rig.Result{Stdout: "west\n"}) {
@@ -109,7 +121,7 @@ func (s *site) startPrinting(first, program string, args ...string) (rest func()
 
 func TestOutputIsLiveAndOutlastsAKill(t *testing.T) {
 	s := startForGlobus(t)
-	wait, open := s.gate("go")
+	wait, open := s.gate()
 	rest := s.startPrinting("early\n", "globusrun", "-o", "-r", s.Gatekeeper, shell("echo early; "+wait+"; echo late"))
 	s.Restart()
 	open()
@@ -121,7 +133,7 @@ func TestOutputIsLiveAndOutlastsAKill(t *testing.T) {
 
 func TestBatchStatusRenewAndKill(t *testing.T) {
 	s := startForGlobus(t)
-	wait, open := s.gate("go")
+	wait, open := s.gate()
 	copied := filepath.Join(s.Shared(), "proxy")
 	script := `echo "$GLOBUS_GRAM_JOB_CONTACT" >` + copied + `.contact; ` + wait + `; install -m 644 "$X509_USER_PROXY" ` + copied
 	renewed := strings.TrimSpace(s.output("globusrun", "-q", "-b", "-r", s.Gatekeeper, shell(script)))
@@ -156,7 +168,7 @@ func TestGlobusrunCommitsAndRestarts(t *testing.T) {
 	s.expectOutput("hi\n", "globusrun", "-o", "-r", s.Gatekeeper, "&(executable=/bin/echo)(arguments=hi)(two_phase=60)")
 	s.expectOutput("u\n", "globusrun", "-o", "-r", s.Gatekeeper, shell(`cat "$GLOBUS_REMOTE_IO_URL"`)+"(remote_io_url=u)")
 
-	wait, open := s.gate("go")
+	wait, open := s.gate()
 	contact := s.submit(shell("echo early; "+wait+"; echo late")+"(stdout=$(GLOBUS_CACHED_STDOUT))", nil)
 	restart := []string{"-o", "-r", s.Gatekeeper, "&(restart=" + contact + ")"}
 	rest := s.startPrinting("early\n", "globusrun", restart...)

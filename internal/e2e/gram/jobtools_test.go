@@ -11,7 +11,7 @@ import (
 
 func TestSubmitGetOutputAndClean(t *testing.T) {
 	s := startForGlobus(t)
-	wait, open := s.gate("go")
+	wait, open := s.gate()
 	where := s.Shared() + "/where"
 	script := s.write("script", "#!/bin/sh\nreadlink /proc/$$/fd/1 | tee "+where+" >/dev/null; seq 3; echo oops >&2; "+wait+"; echo 4\n")
 	contact := strings.TrimSpace(s.output("globus-job-submit", s.Gatekeeper, script))

@@ -142,8 +142,8 @@ func (s *site) expectFile(path, want string) {
 }
 
 // gate returns shell text that waits, and the function that lets it go on.
-func (s *site) gate(name string) (wait string, open func()) {
-	return fmt.Sprintf("until [ -e %s/%s ]; do sleep 0.05; done", s.Shared(), name), func() { s.write(name, "") }
+func (s *site) gate() (wait string, open func()) {
+	return fmt.Sprintf("until [ -e %s/go ]; do sleep 0.05; done", s.Shared()), func() { s.write("go", "") }
 }
 
 func shell(script string) string { return "&(executable=/bin/sh)(arguments=-c '" + script + "')" }

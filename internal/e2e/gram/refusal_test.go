@@ -26,16 +26,15 @@ func TestGlobusrunShowsWhyACredentialIsRefused(t *testing.T) {
 	s.must(s.CA.Revoke(revoked.Credential))
 	s.Restart()
 	for says, user := range map[string]*pki.User{"not mapped": s.Stranger, "revoked": revoked, "limited proxy": testenv.Must(s.Alice.Limited())} {
-		// Globus would find the CRL itself, and never ask.
-		if user != revoked {
-			s.expectExit(s.Run(user, "globusrun", "-o", "-r", s.Gatekeeper, trivial), protocol.NotAuthenticated, says)
-			s.expectExit(s.Run(user, "globusrun", "-a", "-r", s.Gatekeeper), 1, "authentication with the remote server failed")
-		}
-		s.expectRefusal(s.trySubmit(user, "", trivial), protocol.NotAuthenticated, says)
+		s.expectExit(s.Run(user, "globusrun", "-o", "-r", s.Gatekeeper, trivial), protocol.NotAuthenticated, says)
+		s.expectExit(s.Run(user, "globusrun", "-a", "-r", s.Gatekeeper), 1, "authentication with the remote server failed")
 	}
-	s.expectRefusal(s.client(testenv.Must(s.CA.ExpiredUser("old-expired"))).Ping(t.Context(), s.Gatekeeper), protocol.NotAuthenticated, "")
-	if !strings.Contains(s.Log(), "expired") || len(s.Jobs()) > 0 {
-		t.Errorf("the log does not say why, or there are jobs: %v", s.Jobs())
+	// No client signs a proxy with an expired certificate, so only a request with no delegation gets that far.
+	expired := s.client(testenv.Must(s.CA.ExpiredUser("old-expired")))
+	_, err := expired.Status(t.Context(), protocol.JobContact(s.Gatekeeper, "any", "localhost"))
+	s.expectRefusal(err, protocol.NotAuthenticated, "expired at")
+	if jobs := s.Jobs(); len(jobs) > 0 {
+		t.Errorf("there are jobs: %v", jobs)
 	}
 }
 
@@ -67,6 +66,7 @@ func TestGlobusrunShowsWhyAJobFails(t *testing.T) {
 		{"&(executable=" + gass + "/no/such)", 43, "/no/such"},
 		{trivial + "(stdin=" + gass + "/no/such)", 44, "/no/such"},
 		{trivial + "(file_stage_in=(" + link + " " + link + ".copy))", 135, "leads out"},
+		{trivial + "(file_stage_in=(" + gass + "/no/such " + link + ".copy))", 135, "/no/such to " + link + ".copy"},
 		{shell("echo hi") + "(stdout=" + gass + "/no/such)", 73, "/no/such"},
 	} {
 		s.expectExit(s.Run(s.Alice, "globusrun", "-w", "-r", s.Gatekeeper, c.rsl), c.code, c.says)
@@ -75,6 +75,7 @@ func TestGlobusrunShowsWhyAJobFails(t *testing.T) {
 	if last := jobs[len(jobs)-1]; last.State != job.Failed || last.ExitCode == nil || *last.ExitCode != 0 {
 		t.Errorf("the job whose output was not delivered is %+v", last)
 	}
+	s.expectExit(s.Run(s.Alice, "globusrun", "-r", s.Gatekeeper, "&(restart="+protocol.JobContact(s.Gatekeeper, "none", "localhost")+")"), 121, "none")
 	s.expectExit(s.Run(s.Bob, "globusrun", "-r", s.Gatekeeper+"/jobmanager-east", trivial), protocol.UnknownService, "")
 	s.expectExit(s.Run(s.Alice, "globusrun", "-d", "-r", s.Gatekeeper, trivial), 0, "Dryrun successful")
 	if len(s.Jobs()) != len(jobs) {
