@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
@@ -135,10 +136,13 @@ func (b *builder) start(token xml.StartElement) error {
 		b.open = b.root
 	}
 	for i, attr := range token.Attr {
-		if b.open.CreateAttr(fullName(attr.Name), attr.Value); len(b.open.Attr) == i {
+		// gSOAP repeats xmlns in an element that it echoes, which with the same value can mean only one thing.
+		if slices.ContainsFunc(token.Attr[:i], func(other xml.Attr) bool { return other.Name == attr.Name && other.Value != attr.Value }) {
 			return fmt.Errorf("malformed XML: <%s> has the attribute %s twice", name, fullName(attr.Name))
 		}
+		b.open.CreateAttr(fullName(attr.Name), attr.Value)
 	}
+	b.attributesInScope -= len(token.Attr) - len(b.open.Attr)
 	return checkNamespaces(b.open)
 }
 

@@ -36,6 +36,13 @@ func TestParseJoinsTextAroundCommentsAndCDATA(t *testing.T) {
 	}
 }
 
+func TestParseTakesARepeatedAttributeThatAgrees(t *testing.T) {
+	echoed := strings.Repeat(`<ID xmlns="urn:a" xmlns="urn:a"/>`, 300)
+	if root, err := soap.Parse([]byte("<r>"+echoed+"</r>"), soap.Limits{}); err != nil || root.SelectElement("ID").NamespaceURI() != "urn:a" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestParseNamesWhatIsWrong(t *testing.T) {
 	limits := soap.Limits{MaxBytes: 100, BytesSetting: "size", MaxDepth: 3, DepthSetting: "depth"}
 	for document, want := range map[string]string{

@@ -57,6 +57,7 @@ func decode[T any](t *testing.T, result rig.Result) (value T) {
 }
 
 func TestRunPassesEveryByteAndTheExitCode(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	words := append([]string{"\xff\x01", "%41"}, awkward...)
 	args, script := []string{"--queue", "east"}, `printf '%s\0' "$@"`
@@ -70,6 +71,7 @@ func TestRunPassesEveryByteAndTheExitCode(t *testing.T) {
 }
 
 func TestRunUploadsAndExplainsFailures(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) { c.Limits.StagedBytes = 1000 })
 	write(t, g.Dir, "bin/job.sh", "#!/bin/sh\ncat - \"$1\" empty\n")
 	write(t, g.Dir, "a b#?%.txt", "two\n")
@@ -98,6 +100,7 @@ func TestRunUploadsAndExplainsFailures(t *testing.T) {
 }
 
 func TestRunPrintsLiveOutlastsARestartAndCancelsOnInterrupt(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	cmd := g.Command(g.Alice, rig.Gridgate, "run", g.URL, "--", "sh", "-c",
 		"echo one; until [ -e "+g.Shared()+"/go ]; do sleep 0.05; done; echo two; sleep 300")
@@ -116,6 +119,7 @@ func TestRunPrintsLiveOutlastsARestartAndCancelsOnInterrupt(t *testing.T) {
 }
 
 func TestSubmitCarriesLocalFilesInEveryLanguage(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	spec := job.Spec{
 		Executable: "job.sh", Directory: "work", Stdout: "out", CleanUp: []string{"out"},
@@ -143,6 +147,7 @@ func TestSubmitCarriesLocalFilesInEveryLanguage(t *testing.T) {
 }
 
 func TestFollowingJobs(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	submit := func(spec job.Spec) string {
 		return string(decode[job.Summary](t, gridgate(t, g, 0, "submit", write(t, g.Dir, "job.jsdl", jsdlOf(spec)), "--json")).ID)
@@ -180,6 +185,7 @@ func TestFollowingJobs(t *testing.T) {
 }
 
 func TestCommandsAndCredentials(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	withPassword := g.Command(nil, rig.Gridgate, "run", g.URL, "--user", rig.Username, "--", "echo", "hello")
 	withPassword.Env = append(withPassword.Env, "GRIDGATE_PASSWORD="+rig.Password)
@@ -210,6 +216,7 @@ func TestCommandsAndCredentials(t *testing.T) {
 }
 
 func TestSubmitReadsAnHTTPSURLInRSLAsAWebServer(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "#!/bin/sh\n") }))
 	host := testenv.Must(tls.LoadX509KeyPair(filepath.Join(g.Dir, "hostcert.pem"), filepath.Join(g.Dir, "hostkey.pem")))

@@ -26,6 +26,7 @@ func (c *caller) slots() string {
 }
 
 func TestTheBackendsArePublishedAsOneSite(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	alice := as(t, g, g.Alice)
 	for range 6 {
@@ -53,6 +54,7 @@ func TestTheBackendsArePublishedAsOneSite(t *testing.T) {
 }
 
 func TestAHundredJobsForFourSlotsAreCountedAndCancelled(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) { c.Backends = []config.Backend{rig.Fork("west", 4)} })
 	alice := as(t, g, g.Alice)
 	var ids []job.ID
@@ -79,6 +81,7 @@ func TestAHundredJobsForFourSlotsAreCountedAndCancelled(t *testing.T) {
 }
 
 func TestAKeyMakesCreateSafeToRepeat(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	alice, bob := as(t, g, g.Alice), as(t, g, g.Bob)
 	const key = "<gg:IdempotentActivityID>k</gg:IdempotentActivityID>"
@@ -102,6 +105,7 @@ func TestAKeyMakesCreateSafeToRepeat(t *testing.T) {
 }
 
 func TestReferencesAnswerAfterAKill(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) { c.Backends = []config.Backend{rig.Fork("west", 1)} })
 	alice := as(t, g, g.Alice)
 	finished := alice.create(shell("exit 3"))
@@ -127,6 +131,7 @@ func TestReferencesAnswerAfterAKill(t *testing.T) {
 }
 
 func TestUndeliveredOutputFailsTheJobAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	target := httptest.NewServer(http.NotFoundHandler())
 	defer target.Close()
@@ -152,6 +157,7 @@ func TestUndeliveredOutputFailsTheJobAndLosesNothing(t *testing.T) {
 }
 
 func TestAJobFromGRAMIsTheSameJobOverBES(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	submitted := g.Run(g.Alice, testenv.Program(t, "globus-job-submit", "globus-gram-client-tools"), g.Gatekeeper, "/bin/sh", "-c", "exit 5")
 	if submitted.Code != 0 {

@@ -48,6 +48,7 @@ var needs = map[string]string{
 }
 
 func TestRecordedRequests(t *testing.T) {
+	t.Parallel()
 	files := testenv.Must(filepath.Glob(filepath.Join(testenv.Shared(t, "data/requests/bes"), "*.xml")))
 	if len(files) == 0 {
 		t.Fatal("there are no recordings")
@@ -104,6 +105,7 @@ func checkRecorded(t *testing.T, g *rig.Gateway, name, head string, r reply) {
 }
 
 func TestGridWaysPathsAndInventedReferences(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	alice := as(t, g, g.Alice)
 	id := string(alice.create(sleeper()))

@@ -38,6 +38,7 @@ func login(password, kind string) string {
 }
 
 func TestWhoIsRefused(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	if err := g.CA.Revoke(g.Bob.Credential); err != nil {
 		t.Fatal(err)
@@ -66,6 +67,7 @@ func TestWhoIsRefused(t *testing.T) {
 }
 
 func TestOnlyAnAdminClosesTheSite(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	alice, admin := as(t, g, g.Alice), as(t, g, g.Admin)
 	denied := alice.call("mgmt:StopAcceptingNewActivities", "")
@@ -82,6 +84,7 @@ func TestOnlyAnAdminClosesTheSite(t *testing.T) {
 }
 
 func TestAnotherUsersJobDoesNotExist(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	alice, bob := as(t, g, g.Alice), as(t, g, g.Bob)
 	hers, his := alice.create(sleeper()), bob.create(shell("true"))
@@ -110,6 +113,7 @@ func TestAnotherUsersJobDoesNotExist(t *testing.T) {
 }
 
 func TestWhatIsRefusedByElement(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	staged := func(path, url string) []job.Transfer { return []job.Transfer{{Path: path, URL: url}} }
 	var replies []reply
@@ -140,6 +144,7 @@ func TestWhatIsRefusedByElement(t *testing.T) {
 }
 
 func TestNoAddressOrLinkLeadsWhereItMayNot(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) { c.Outbound.Allow = nil })
 	source := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the refused address was reached") }))
 	defer source.Close()
@@ -157,6 +162,7 @@ func TestNoAddressOrLinkLeadsWhereItMayNot(t *testing.T) {
 }
 
 func TestMalformedMessagesAreRefused(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t)
 	alice := as(t, g, g.Alice)
 	whole := alice.envelope("<bes:CreateActivity>" + document(shell("true")) + "</bes:CreateActivity>")
@@ -179,6 +185,7 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 }
 
 func TestEachLimitIsNamed(t *testing.T) {
+	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) {
 		c.Limits.BodyBytes, c.Limits.DescriptionBytes, c.Limits.Nesting, c.Limits.IDsPerQuery = 10_000, 4000, 12, 8
 		c.Limits.JobsPerIdentity, c.Limits.Jobs = 1, 2

@@ -13,6 +13,7 @@ import (
 )
 
 func TestZeepRunsJobsThroughTheirLife(t *testing.T) {
+	t.Parallel()
 	python, script := testenv.Python(t, "zeep", "python3-zeep"), testenv.Must(filepath.Abs("testdata/life.py"))
 	g := rig.Start(t)
 	output := testenv.Must(json.Marshal(strings.Repeat(strings.Join(awkward, "\x00")+"\x00", 2)))
