@@ -83,7 +83,11 @@ func (h *httpScheme) exchange(ctx context.Context, conn net.Conn, r request) (*h
 }
 
 func (r request) build() *http.Request {
-	req := &http.Request{Method: r.method, URL: r.url, Header: http.Header{"User-Agent": {"gridgate"}}}
+	req := &http.Request{
+		Method: r.method, URL: r.url, Header: http.Header{"User-Agent": {"gridgate"}},
+		// Without these, the transport sends the body whatever the answer to Expect.
+		ProtoMajor: 1, ProtoMinor: 1, Close: true,
+	}
 	if r.login != nil {
 		req.SetBasicAuth(r.login.User, r.login.Password)
 	}

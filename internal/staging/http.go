@@ -18,7 +18,8 @@ import (
 const (
 	maxRedirects = 10
 	// askFirstAbove is the size past which an upload waits to hear whether it is wanted, or wanted elsewhere.
-	askFirstAbove = 1 << 20
+	// A server that answers a larger one unread resets the connection, which can lose its answer.
+	askFirstAbove = 64 << 10
 )
 
 // httpScheme serves http and https: GET and PUT.
@@ -74,6 +75,11 @@ func (h *httpScheme) put(ctx context.Context, e *endpoint, from *source, creatio
 	}
 	upload := request{method: http.MethodPut, url: e.url, body: from, onlyIfNew: onlyIfNew, askFirst: from.size() > askFirstAbove}
 	reply, err := h.follow(ctx, e, upload)
+	if err == nil && upload.askFirst && reply.StatusCode == http.StatusExpectationFailed {
+		reply.Body.Close()
+		upload.askFirst = false
+		reply, err = h.follow(ctx, e, upload)
+	}
 	if err != nil {
 		return err
 	}

@@ -175,6 +175,19 @@ func TestAServerThatTakesNothingHasStoredNothing(t *testing.T) {
 	testenv.WantError(t, newBench(t).deliver(job.Transfer{URL: homePage}, large()), "200 before it had taken the whole file")
 }
 
+func TestAServerThatKnowsNoExpectGetsThePlainUpload(t *testing.T) {
+	b, web := newBench(t), new(webStore)
+	target := job.Transfer{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Expect") != "" {
+			w.WriteHeader(http.StatusExpectationFailed)
+			return
+		}
+		web.ServeHTTP(w, r)
+	})}
+	testenv.Check(t, b.deliver(target, large()))
+	b.wantFetched(target, large())
+}
+
 func TestATransferEndsWithItsBudgetItsContextOrAStall(t *testing.T) {
 	b, hung := newBench(t), make(chan struct{}, 9)
 	input := job.Transfer{Path: "in", URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
