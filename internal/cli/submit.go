@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -68,7 +69,7 @@ func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
 
 // readParcels checks every job of a file before the first is sent.
 func (c *siteCall) readParcels(file string) ([]*parcel, error) {
-	description, err := readDescription(file, c.in)
+	description, err := readDescription(file, c.in, translators.RSLOptions{Unique: "_" + rand.Text()})
 	if description.Document != nil && job.HasCode(err, job.Unsupported) {
 		return []*parcel{{definition: description.Document}}, nil // the site may know more of JSDL than we do
 	}

@@ -37,7 +37,7 @@ Warnings on standard error name what the target language cannot say.`,
 		case *asJSON && language != translators.JSON:
 			return usageError("--json contradicts --to %s", *to)
 		}
-		description, err := readDescription(args[0], cmd.InOrStdin())
+		description, err := readDescription(args[0], cmd.InOrStdin(), translators.RSLOptions{})
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ Warnings on standard error name what the target language cannot say.`,
 	return cmd
 }
 
-func readDescription(name string, stdin io.Reader) (translators.Description, error) {
+func readDescription(name string, stdin io.Reader, options translators.RSLOptions) (translators.Description, error) {
 	source := stdin
 	if name != "-" {
 		file, err := os.Open(name)
@@ -71,7 +71,7 @@ func readDescription(name string, stdin io.Reader) (translators.Description, err
 	if len(data) > maxDescriptionBytes {
 		return translators.Description{}, fmt.Errorf("%s is larger than the limit of %d bytes for a description", name, maxDescriptionBytes)
 	}
-	description, err := translators.Read(data, translators.RSLOptions{})
+	description, err := translators.Read(data, options)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
