@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -61,7 +62,11 @@ func rslSpecs(text []byte, options *RSLOptions) ([]job.Spec, error) {
 	}
 	specs, evaluator := make([]job.Spec, len(jobs)), options.evaluator()
 	for i, node := range jobs {
-		request, err := options.read(node, evaluator, rslForConversion)
+		own := *options
+		if i > 0 {
+			own.Unique += "_" + strconv.Itoa(i)
+		}
+		request, err := own.read(node, evaluator, rslForConversion)
 		if err != nil {
 			return nil, err
 		}

@@ -101,6 +101,14 @@ func TestRSLMultiRequest(t *testing.T) {
 	}
 }
 
+func TestRSLJobsShareNoScratchDirectory(t *testing.T) {
+	const one = "(&(executable=x)(scratch_dir=/tmp/))"
+	got := testenv.Must(translators.FromRSL([]byte("+"+one+one), translators.RSLOptions{Unique: "_u"}))
+	if got[0].Scratch != "/tmp/gram_scratch_u" || got[1].Scratch != "/tmp/gram_scratch_u_1" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestRSLOrdersToAGatekeeper(t *testing.T) {
 	for value, want := range map[string]time.Duration{"yes": time.Minute, "no": 0, "0": 0, "7": 7 * time.Second} {
 		text := "&(restart=https://h:1/id/)(stdout=https://h:2/o)(stdout_position=5)(remote_io_url=u)(two_phase=" + value + ")"

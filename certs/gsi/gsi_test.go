@@ -93,8 +93,17 @@ func (s *site) expectProxy(t *testing.T, proxy *certs.Credential, of *pki.User, 
 	}
 }
 
-func TestBothVersionsOfTLS(t *testing.T) {
+// TestHandshakes shares one site, since its keys take seconds to make.
+func TestHandshakes(t *testing.T) {
 	s := newSite(t)
+	t.Run("both versions of TLS", s.testBothVersionsOfTLS)
+	t.Run("a renewal must be of the client", s.testRenewalMustBeOfTheClient)
+	t.Run("an unprefixed gatekeeper client", s.testUnprefixedGatekeeperClient)
+	t.Run("a refused client reaches its request", s.testRefusedClientReachesItsRequest)
+	t.Run("users never share a key", s.testUsersNeverShareAKey)
+}
+
+func (s *site) testBothVersionsOfTLS(t *testing.T) {
 	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 		name := tls.VersionName(version)
 		t.Run(name+" without delegation", func(t *testing.T) {
@@ -132,8 +141,7 @@ func (s *site) renewingClient(version uint16, from *pki.User) func(net.Conn) err
 	}
 }
 
-func TestRenewalMustBeOfTheClient(t *testing.T) {
-	s := newSite(t)
+func (s *site) testRenewalMustBeOfTheClient(t *testing.T) {
 	conn, err := s.meet(t, s.renewingClient(tls.VersionTLS13, s.bob))
 	expectRequest(t, conn, err)
 	if _, err := conn.AcceptRenewal(); err == nil || !strings.Contains(err.Error(), "is of "+s.bob.DN) {
@@ -141,8 +149,7 @@ func TestRenewalMustBeOfTheClient(t *testing.T) {
 	}
 }
 
-func TestUnprefixedGatekeeperClient(t *testing.T) {
-	s := newSite(t)
+func (s *site) testUnprefixedGatekeeperClient(t *testing.T) {
 	conn, err := s.meet(t, func(raw net.Conn) error {
 		_, err := io.WriteString(tls.Client(raw, s.config(s.alice, tls.VersionTLS12)), "0"+request)
 		return err
@@ -153,8 +160,7 @@ func TestUnprefixedGatekeeperClient(t *testing.T) {
 	}
 }
 
-func TestRefusedClientReachesItsRequest(t *testing.T) {
-	s := newSite(t)
+func (s *site) testRefusedClientReachesItsRequest(t *testing.T) {
 	for says, c := range map[string]struct{ user, signer *pki.User }{
 		"not mapped": {s.stranger, s.stranger},
 		"not valid":  {s.alice, s.bob},
@@ -167,8 +173,7 @@ func TestRefusedClientReachesItsRequest(t *testing.T) {
 	}
 }
 
-func TestUsersNeverShareAKey(t *testing.T) {
-	s := newSite(t)
+func (s *site) testUsersNeverShareAKey(t *testing.T) {
 	var leaves []*x509.Certificate
 	for _, user := range []*pki.User{s.alice, s.bob} {
 		conn, err := s.meet(t, s.gatekeeperClient(user, tls.VersionTLS13, &gsi.Delegation{From: user.Proxy}))

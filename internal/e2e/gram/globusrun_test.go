@@ -14,23 +14,12 @@ import (
 	"gridgate/internal/testenv"
 )
 
-func TestPingAndVersion(t *testing.T) {
+func TestPingVersionAndTLS12(t *testing.T) {
 	s := startForGlobus(t)
 	for flag, want := range map[string]string{"-a": "Authentication test successful", "-j": "gridgate"} {
 		s.expectExit(s.Run(s.Alice, "globusrun", flag, "-r", s.Gatekeeper), 0, want)
 	}
-}
-
-func TestGlobusOverTLS12(t *testing.T) {
-	s := startForGlobus(t)
 	s.expectOutput("hi\n", "env", "GLOBUS_GSSAPI_MAX_TLS_PROTOCOL=TLS1_2_VERSION", "globus-job-run", s.Gatekeeper, "/bin/echo", "hi")
-}
-
-func TestJobIsTheSameOverBES(t *testing.T) {
-	s := start(t)
-	id := idOf(s.submit("&(executable=/bin/true)", nil))
-	s.Await(id, job.Finished)
-	s.expectExit(s.Run(s.Alice, rig.Gridgate, "status", s.URL, string(id)), 0, string(job.Finished))
 }
 
 func TestJobRunsWhereItsCertificateAndServiceSay(t *testing.T) {
@@ -38,6 +27,8 @@ func TestJobRunsWhereItsCertificateAndServiceSay(t *testing.T) {
 	if got := s.Run(s.Bob, "globus-job-run", s.Gatekeeper, "/usr/bin/printenv", "SITE"); got != (rig.Result{Stdout: "west\n"}) {
 		t.Errorf("Bob's job gave %+v", got)
 	}
+	// It is the same job over BES.
+	s.expectExit(s.Run(s.Bob, rig.Gridgate, "status", s.URL, string(s.Jobs()[0].ID)), 0, string(job.Finished))
 	for _, c := range []struct{ service, queue, want string }{
 		{"/jobmanager-east", "", "east"}, {"/jobmanager-east", "default", "east"}, {"/jobmanager-fork", "east", "east"},
 		{"/jobmanager", "east", "east"}, {"/jobmanager-fork", "default", "west"},

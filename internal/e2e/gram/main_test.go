@@ -143,10 +143,13 @@ func (s *site) expectFile(path, want string) {
 
 // gate returns shell text that waits, and the function that lets it go on.
 func (s *site) gate() (wait string, open func()) {
-	return fmt.Sprintf("until [ -e %s/go ]; do sleep 0.05; done", s.Shared()), func() { s.write("go", "") }
+	gate := testenv.NewGate(s.t, s.Shared(), "gate")
+	return gate.Wait(), gate.Open
 }
 
-func shell(script string) string { return "&(executable=/bin/sh)(arguments=-c '" + script + "')" }
+func shell(script string) string {
+	return "&(executable=/bin/sh)(arguments=-c '" + strings.ReplaceAll(script, "'", "''") + "')"
+}
 
 func idOf(contact string) job.ID { return job.ID(strings.Split(contact, "/")[3]) }
 
