@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 )
 
 // Authenticator turns a certificate chain or a password into an Identity. The first rule that matches wins;
@@ -54,16 +55,34 @@ func (a *Authenticator) Certificate(chain []*x509.Certificate) (Identity, error)
 	if err != nil {
 		return Identity{}, err
 	}
-	folded := foldDN(peer.DN)
+	if who, mapped := a.mapDN(peer.DN, peer.Limited); mapped {
+		return who, nil
+	}
+	return Identity{}, fmt.Errorf("%s is not mapped to an account at this site", peer.DN)
+}
+
+func (a *Authenticator) mapDN(dn string, limited bool) (who Identity, mapped bool) {
+	folded := foldDN(dn)
 	for i := range a.rules {
 		if rule := &a.rules[i]; rule.matches(folded) {
-			return rule.identity(peer.DN, peer.Limited), nil
+			return rule.identity(dn, limited), true
 		}
 	}
 	if entry := a.gridmap.current().first[folded]; entry != nil {
-		return entry.identity(peer.DN, peer.Limited), nil
+		return entry.identity(dn, limited), true
 	}
-	return Identity{}, fmt.Errorf("%s is not mapped to an account at this site", peer.DN)
+	return Identity{}, false
+}
+
+// Named maps a DN or a user name on the word of a parent gateway. Such a word grants no powers.
+func (a *Authenticator) Named(name string) (who Identity, mapped bool) {
+	if strings.HasPrefix(name, "/") {
+		who, mapped = a.mapDN(name, false)
+	} else if i := slices.IndexFunc(a.rules, func(r compiledRule) bool { return r.Username == name }); i >= 0 && name != "" {
+		who, mapped = a.rules[i].identity("", false), true
+	}
+	who.Admin, who.Gateway = false, false
+	return who, mapped
 }
 
 // Password checks a user name and password against the rules.

@@ -3,6 +3,7 @@ package certs
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"net"
 	"strings"
@@ -69,4 +70,19 @@ func (c *Credential) CheckHost(host string) error {
 		return fmt.Errorf("the certificate %s is for %s, not %s", c.DN(), strings.Join(names.DNSNames, ", "), host)
 	}
 	return nil
+}
+
+// IssuersPEM returns the CAs with which another program can verify a host's certificate, or nil if the trust
+// directory does not hold them.
+func (t *Trust) IssuersPEM(host *Credential) (text []byte) {
+	t.mu.Lock()
+	anchors := t.anchors
+	t.mu.Unlock()
+	paths, _ := host.Chain[0].Verify(x509.VerifyOptions{Roots: anchors.roots, Intermediates: anchors.intermediates})
+	for _, path := range paths {
+		for _, issuer := range path[1:] {
+			text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Raw})...)
+		}
+	}
+	return text
 }

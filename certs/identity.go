@@ -1,5 +1,7 @@
 package certs
 
+import "gridgate/federation/job"
+
 // Identity is a proven caller and what the site grants it.
 type Identity struct {
 	// Name owns jobs: a DN in slash form, or the name that a password rule gives.
@@ -11,6 +13,9 @@ type Identity struct {
 	OtherAccounts []string
 	// Backends lists those that it may use. Empty means all.
 	Backends []string
+	Batch    []job.BatchRule
+	// Gateway is believed when it names the owner of a job that it submits.
+	Gateway bool
 	// Admin sees and controls every job. A limited proxy never has it.
 	Admin bool
 	// QueryOnly marks a limited proxy under a rule without accept_limited: it reaches its own jobs, but

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/bcrypt"
+
+	"gridgate/federation/job"
 )
 
 // Rule grants an account to those who prove a DN, or a user name and password. With both, they are one identity.
@@ -22,6 +24,9 @@ type Rule struct {
 	// Backends lists those that may be used. Empty means all.
 	Backends []string `yaml:"backends,omitempty"`
 	Admin    bool     `yaml:"admin,omitempty"`
+	// Gateway marks a parent gateway, which is believed when it names a job's owner.
+	Gateway bool            `yaml:"gateway,omitempty"`
+	Batch   []job.BatchRule `yaml:"batch,omitempty"`
 	// AcceptLimited lets a limited proxy start jobs.
 	AcceptLimited bool `yaml:"accept_limited,omitempty"`
 }
@@ -60,7 +65,7 @@ func (r *Rule) identity(dn string, limited bool) Identity {
 		dn = r.Username
 	}
 	return Identity{
-		Name: dn, Account: r.Account, Accounts: r.Accounts, Backends: r.Backends,
+		Name: dn, Account: r.Account, Accounts: r.Accounts, Backends: r.Backends, Batch: r.Batch, Gateway: r.Gateway,
 		Admin: r.Admin && !limited, QueryOnly: limited && !r.AcceptLimited,
 	}
 }

@@ -18,6 +18,7 @@ type Mapping struct {
 	// Backends is empty where all are allowed.
 	Backends      []string `json:"backends,omitempty"`
 	Admin         bool     `json:"admin"`
+	Gateway       bool     `json:"gateway"`
 	AcceptLimited bool     `json:"accept_limited"`
 }
 
@@ -37,7 +38,7 @@ func ruleSource(index int) string { return fmt.Sprintf("rule %d", index+1) }
 func (r *Rule) mapping(index int) Mapping {
 	return Mapping{
 		Source: ruleSource(index), DN: r.DN, Username: r.Username, Account: r.Account, Accounts: r.Accounts,
-		Backends: r.Backends, Admin: r.Admin, AcceptLimited: r.AcceptLimited,
+		Backends: r.Backends, Admin: r.Admin, Gateway: r.Gateway, AcceptLimited: r.AcceptLimited,
 	}
 }
 

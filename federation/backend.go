@@ -21,8 +21,11 @@ type Backend interface {
 	// Await blocks until the task's state is no longer known.
 	Await(ctx context.Context, task *Task, known job.State) (Status, error)
 	// Control passes an action on. Await reports its effect. Acting on a task that has ended is no error.
-	// A *job.Error says that the site refuses to suspend or resume.
+	// A *job.Error says that the site refuses an action other than Cancel. Withdraw returns nil only once
+	// the task can no longer run, also when it is repeated, and no Await follows it.
 	Control(ctx context.Context, task *Task, action job.Action) error
+	// Release removes what the site keeps of a task whose end is stored. A crash may skip it.
+	Release(ctx context.Context, task *Task) error
 	// Close frees what the backend holds in this process. Its jobs run on.
 	Close() error
 }
@@ -32,20 +35,31 @@ type Backend interface {
 type Site struct {
 	// Slots counts those that are usable. Foreign counts those of them that others than this gateway use.
 	Slots, Foreign int
+	// Leaves splits Slots into sets that another backend or gateway may reach too, each with an id that is
+	// the same from wherever it is reached. With none, the site is taken to share nothing.
+	Leaves []job.Leaf
+	// Trouble tells an admin what part of a site that still takes jobs is out of use.
+	Trouble string
 	// Refresh is how soon to probe again. Zero means that the figures never change.
 	Refresh time.Duration
 
 	// OS and Architecture take JSDL's names.
 	OS, Architecture string
 	Hosts            int
-	// MemoryBytes and DiskBytes are the most that one job can have.
+	// These are the most that one job can have, once what is out of use is back. JobSlots defaults to Slots.
+	JobSlots               int
 	MemoryBytes, DiskBytes int64
+	WallTime               job.Seconds
+	// GPUs is the most that one job can have. Here zero means none.
+	GPUs int
 
 	// HasQueue says that the site holds jobs until it has room, so that some can be sent ahead.
 	HasQueue bool
 	// Remote says that the site does not see the gateway's files.
 	Remote        bool
 	MPI, Suspends bool
+	// Judges says that the site is a grid, which decides for itself on applications, GPUs and MPI.
+	Judges bool
 }
 
 // Task is one attempt at a job, as its backend sees it.
@@ -58,6 +72,12 @@ type Task struct {
 	Resubmitted bool
 	// Env is what the site adds to the job's environment.
 	Env map[string]string
+	// Batch is what the backend, the job and its owner's rule add to a batch submission.
+	Batch    job.Batch
+	Endpoint Endpoint
+
+	gateway string
+	passes  map[Area]string
 }
 
 // Environment is the job's whole environment where it runs in its Workspace, on top of base.
@@ -83,7 +103,9 @@ type Status struct {
 	// ExitCode is set if the program ran to an end. Death by a signal gives 128 plus Signal.
 	ExitCode *int
 	Signal   int
-	// Failure says why a task was refused or cut short.
+	// Failure says why a task was refused or cut short. Three codes let the job move to another backend.
+	// With job.Unsupported and job.Refused the program never ran, for a fault of the job or of the site.
+	// With job.SiteFailed it may have, and is known to be dead. The last two count against the backend.
 	Failure *job.Error
 }
 

@@ -23,7 +23,7 @@ func (f *Federation) updateAs(ctx context.Context, who certs.Identity, id job.ID
 // updateAsOwner is for a change that directs the use of the owner's proxy, which not even an admin may do.
 func (f *Federation) updateAsOwner(ctx context.Context, who certs.Identity, id job.ID, change func(*draft) error) (*job.Job, error) {
 	return f.updateAs(ctx, who, id, func(d *draft) error {
-		if who.Name != d.Owner {
+		if !d.BelongsTo(who.Name) {
 			return job.Errorf(job.Denied, "only the job's owner may do that")
 		}
 		return change(d)
@@ -38,7 +38,7 @@ func wrongState(j *job.Job, verb string) error {
 // when it has stopped and its output is delivered.
 func (f *Federation) Cancel(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
 	return f.stopJob(ctx, who, id, func(j *job.Job) *job.Error {
-		if who.Name == j.Owner {
+		if j.BelongsTo(who.Name) {
 			return job.Errorf(job.UserCancelled, "cancelled by its owner")
 		}
 		return job.Errorf(job.SystemCancelled, "cancelled by an admin of the site")

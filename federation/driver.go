@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,9 @@ const (
 	firstRetry = 100 * time.Millisecond
 	lastRetry  = 30 * time.Second
 )
+
+// releaseTimeout bounds the tidying up at a site.
+const releaseTimeout = 10 * time.Minute
 
 // driver takes one attempt from its placement to its end. Each step starts from the stored job, so a
 // driver started after a crash does just what the first would have done.
@@ -107,17 +111,23 @@ func (d *driver) change(ctx context.Context, change func(*job.Job)) (*job.Job, e
 // errNoBackend leaves a job as it is, so that putting the backend back recovers it.
 var errNoBackend = errors.New("is no longer configured")
 
-func (d *driver) task(ctx context.Context, j *job.Job) (*member, *Task, error) {
-	attempt := j.Attempt()
-	m := d.current.Load().byName[attempt.Backend]
+// task is a job's latest attempt as its backend sees it.
+func (f *Federation) task(ctx context.Context, j *job.Job) (*member, *Task, error) {
+	attempt, config := j.Attempt(), f.current.Load()
+	m := config.byName[attempt.Backend]
 	if m == nil {
 		return nil, nil, fmt.Errorf("the backend %s %w", attempt.Backend, errNoBackend)
 	}
-	w, err := d.workspace(ctx, j)
+	w, err := f.workspace(ctx, j)
 	if err != nil {
 		return nil, nil, err
 	}
-	return m, &Task{Workspace: w, Token: d.token, Handle: attempt.Handle, Resubmitted: d.submitted, Env: m.Env}, nil
+	m.resolve(&w.Spec)
+	return m, &Task{
+		Workspace: w, Token: attempt.Token, Handle: attempt.Handle, Env: m.Env, Batch: j.BatchOn(m.Name, m.Batch),
+		Endpoint: config.Endpoint, gateway: f.id,
+		passes: map[Area]string{SessionArea: f.pass(j, SessionArea), ControlArea: f.pass(j, ControlArea)},
+	}, nil
 }
 
 // abandonIfStopped lets a cancel end a job whose backend or account has gone, which nothing else can.
@@ -144,6 +154,9 @@ func (d *driver) record(ctx context.Context, status Status) error {
 			}
 			return
 		}
+		if d.current.Load().move(j, status.Failure) {
+			return
+		}
 		j.ExitCode, j.Signal, j.Failure = status.ExitCode, status.Signal, status.Failure
 		if owesWork(j) {
 			j.State = job.StagingOut
@@ -152,6 +165,27 @@ func (d *driver) record(ctx context.Context, status Status) error {
 		}
 	})
 	return err
+}
+
+// report is record for what the backend itself has said of a task.
+func (d *driver) report(ctx context.Context, m *member, task *Task, status Status) error {
+	if status.State != job.Finished {
+		return d.record(ctx, status)
+	}
+	// Before the slots are freed, so that a backend which fails every job is not sent the next.
+	d.judge(task.Job.Attempt(), status)
+	if err := d.record(ctx, status); err != nil {
+		return err
+	}
+	task.Handle = cmp.Or(status.Handle, task.Handle)
+	d.workers.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+		defer cancel()
+		if err := m.Backend.Release(ctx, task); err != nil {
+			d.warn(ctx, "a site keeps what is left of a job", err, "job", d.id, "backend", m.Name)
+		}
+	})
+	return nil
 }
 
 // dropProxy removes a key that a final job no longer needs on disk.

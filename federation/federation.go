@@ -35,6 +35,8 @@ type Options struct {
 
 // Federation is a running gateway core. Its methods are safe for concurrent use.
 type Federation struct {
+	// id names the gateway in routes and leaves. Replicas share it, as they share the secret.
+	id       string
 	store    store.Store
 	accounts *runas.Runner
 	secret   *secret.Box
@@ -63,6 +65,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		log: options.Log, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(),
 	}
+	f.id = idAlphabet.EncodeToString(f.secret.Sign("gateway id")[:10])
 	if f.now == nil {
 		f.now = time.Now
 	}

@@ -29,10 +29,16 @@ func (d *driver) follow(ctx context.Context, j *job.Job) error {
 	})
 	defer cancel()
 	defer context.AfterFunc(m.life, cancel)()
+	if patience := d.patience(m, j); patience > 0 {
+		waiting, cancel = context.WithTimeout(waiting, patience)
+		defer cancel()
+	}
 	status, err := m.Backend.Await(waiting, task, j.State)
 	switch {
 	case err == nil:
-		return d.record(ctx, status)
+		return d.report(ctx, m, task, status)
+	case errors.Is(waiting.Err(), context.DeadlineExceeded):
+		return d.withdraw(ctx, m, j)
 	case waiting.Err() != nil:
 		return nil
 	}
@@ -53,6 +59,9 @@ func (d *driver) obey(ctx context.Context, m *member, task *Task) (settled bool,
 		return false, nil
 	}
 	err = m.Backend.Control(ctx, task, j.Order)
+	if err == nil && j.Order == job.Withdraw {
+		return true, d.report(ctx, m, task, Ended(job.Errorf(job.QueueTime, "%s kept the job queued for over %s", m.Name, m.MaxQueueTime)))
+	}
 	refusal, refused := errors.AsType[*job.Error](err)
 	if refused {
 		d.log.Warn("the backend refused an order", "job", j.ID, "order", j.Order, "error", refusal)
@@ -61,7 +70,7 @@ func (d *driver) obey(ctx context.Context, m *member, task *Task) (settled bool,
 	}
 	_, err = d.change(ctx, func(latest *job.Job) {
 		if latest.Order == j.Order {
-			latest.Order = ""
+			latest.Order, latest.Attempt().Stays = "", latest.Attempt().Stays || j.Order == job.Withdraw
 		}
 	})
 	return true, err

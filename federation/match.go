@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -77,21 +78,33 @@ func (m *member) misfit(j *job.Job) *job.Error {
 	if account := j.Grant.AccountOn(m.Name); spec.Account != "" && spec.Account != account {
 		return misfit("account", "runs your jobs as %s, not as %s", account, spec.Account)
 	}
-	if spec.Executable == "" {
-		return misfit("application", "has no application %q, and the job names no executable", spec.Application)
-	}
-	if latest := m.latest.Load(); latest.known {
+	switch latest := m.latest.Load(); {
+	case hasTried(j, m.Name):
+		return misfit("", "has had it already")
+	case latest.circular:
+		return misfit("queues", "leads only back to this gateway, in a cycle")
+	case !latest.known:
+		return nil
+	case spec.Executable == "" && m.application(spec) == nil && !latest.site.Judges:
+		return misfit("application", "has no application %q, and the job names no executable",
+			strings.TrimSpace(spec.Application+" "+spec.ApplicationVersion))
+	default:
 		return latest.site.misfit(spec)
 	}
-	return nil
 }
 
 func (s *Site) misfit(spec *job.Spec) *job.Error {
 	differs := func(has, wanted string) bool { return has != "" && wanted != "" && !strings.EqualFold(has, wanted) }
 	bytes := func(n int64) string { return humanize.IBytes(uint64(n)) }
-	switch {
-	case s.Slots > 0 && spec.SlotCount() > s.Slots:
-		return misfit("slots", "has %s, and the job asks for %d", count(s.Slots, "slot"), spec.SlotCount())
+	switch widest, fixed := cmp.Or(s.JobSlots, s.Slots), stagedOutsideSession(spec); {
+	case widest > 0 && spec.SlotCount() > widest:
+		return misfit("slots", "has %s, and the job asks for %d", count(widest, "slot"), spec.SlotCount())
+	case s.WallTime > 0 && spec.WallTime > s.WallTime:
+		return misfit("wall_time_s", "allows %s, and the job asks for %s", s.WallTime.Duration(), spec.WallTime.Duration())
+	case spec.GPUs > s.GPUs && !s.Judges:
+		return misfit("gpus", "has %s, and the job asks for %d", count(s.GPUs, "GPU"), spec.GPUs)
+	case s.Remote && fixed != "":
+		return misfit("stage_in", "does not see the gateway's files, and the job stages %s outside its session directory", fixed)
 	case s.Hosts > 0 && hostsNeeded(spec) > s.Hosts:
 		return misfit("hosts", "has %s, and the job asks for %d", count(s.Hosts, "host"), hostsNeeded(spec))
 	case s.MemoryBytes > 0 && spec.MemoryBytes > s.MemoryBytes:
@@ -102,10 +115,25 @@ func (s *Site) misfit(spec *job.Spec) *job.Error {
 		return misfit("os", "runs the operating system %s, not %s", s.OS, spec.OS)
 	case differs(s.Architecture, spec.Architecture) && !runsOn(spec.Architecture, s.Architecture):
 		return misfit("architecture", "has the CPU architecture %s, not %s", s.Architecture, spec.Architecture)
-	case spec.Launch == job.LaunchMPI && !s.MPI:
+	case spec.Launch == job.LaunchMPI && !s.MPI && !s.Judges:
 		return misfit("launch", "has no MPI launcher")
 	}
 	return nil
+}
+
+// stagedOutsideSession returns the first staged file that could not travel with the session directory.
+func stagedOutsideSession(spec *job.Spec) string {
+	const session = "/\x00"
+	places := job.Places{Home: session, Session: session}
+	for _, transfers := range [][]job.Transfer{spec.StageIn, spec.StageOut} {
+		for _, t := range transfers {
+			at := resolve(resolve(session, places.Expand(spec.Directory)), places.Expand(t.Path))
+			if at != session && !strings.HasPrefix(at, session+"/") {
+				return t.Path
+			}
+		}
+	}
+	return ""
 }
 
 // runsOn knows that JSDL's x86 is the whole family.

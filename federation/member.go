@@ -22,6 +22,7 @@ type member struct {
 // monitor keeps one Backend's latest figures.
 type monitor struct {
 	latest atomic.Pointer[reading]
+	record record
 	// probed is closed once the first probe has returned.
 	probed chan struct{}
 	// life ends when a reload replaces the Backend.
@@ -34,6 +35,8 @@ type reading struct {
 	site  Site
 	known bool
 	stale error
+	// circular says that all its slots are this gateway's own.
+	circular bool
 }
 
 func (f *Federation) startMonitor(settings BackendSettings) *monitor {
@@ -72,7 +75,11 @@ func (f *Federation) probe(m *monitor, settings BackendSettings) time.Duration {
 	if last.stale != nil {
 		f.log.Info("backend is up", "backend", settings.Name, "slots", site.Slots)
 	}
-	m.latest.Store(&reading{site: site, known: true})
+	circular := f.ownLeaves(settings.Name, &site)
+	if circular {
+		site.Trouble = "it leads only back to this gateway: remove it here or there"
+	}
+	m.latest.Store(&reading{site: site, known: true, circular: circular})
 	f.placement.ring()
 	return site.Refresh
 }

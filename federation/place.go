@@ -42,6 +42,8 @@ type vacancy struct {
 	ceiling, room int
 	// queues lets a job wider than the room go, so that a busy cluster is not closed to wide jobs.
 	queues bool
+	// trial is the record of a backend that is set aside, and takes only one job.
+	trial *record
 }
 
 func (v *vacancy) need(spec *job.Spec) int {
@@ -58,12 +60,18 @@ func (v *vacancy) takes(spec *job.Spec) bool {
 	return v.room >= v.need(spec) || (v.queues && v.room > 0)
 }
 
-func (c *configuration) vacancies(counters map[string]int64) map[string]*vacancy {
+func (c *configuration) vacancies(counters map[string]int64, now time.Time) map[string]*vacancy {
 	vacancies := map[string]*vacancy{"": {ceiling: moverSlots}}
 	for _, m := range c.members {
-		if latest := m.latest.Load(); latest.stale == nil && latest.site.Slots > 0 {
-			queued := m.maxQueued(&latest.site)
-			vacancies[m.Name] = &vacancy{name: m.Name, site: latest.site, ceiling: latest.site.share() + queued, queues: queued > 0}
+		latest := m.latest.Load()
+		aside, mayTry := m.record.standing(now)
+		if latest.stale != nil || latest.site.Slots == 0 || counters[drainedCounter+m.Name] > 0 || (aside != "" && !mayTry) {
+			continue
+		}
+		queued := m.maxQueued(&latest.site)
+		vacancies[m.Name] = &vacancy{name: m.Name, site: latest.site, ceiling: latest.site.share() + queued, queues: queued > 0}
+		if mayTry {
+			vacancies[m.Name].trial = &m.record
 		}
 	}
 	for name, v := range vacancies {
@@ -124,7 +132,7 @@ func (f *Federation) placeRound(ctx context.Context) error {
 		}
 	}
 	config := f.current.Load()
-	r := &round{Federation: f, config: config, vacancies: config.vacancies(counters)}
+	r := &round{Federation: f, config: config, vacancies: config.vacancies(counters, f.now())}
 	for len(r.writes) < maxRound && err == nil {
 		if queues = slices.DeleteFunc(queues, func(q *queue) bool { return q.head == "" }); len(queues) == 0 {
 			break
@@ -165,6 +173,10 @@ func (r *round) consider(ctx context.Context, q *queue) error {
 		return nil
 	}
 	if v := choose(&j.Spec, candidates); v != nil {
+		if v.trial != nil {
+			v.room = 0
+			r.startTrial(v.trial)
+		}
 		r.writes = append(r.writes, func() error { return r.bind(ctx, j.ID, v) })
 	}
 	return q.advance()

@@ -13,7 +13,7 @@ import (
 
 const listPage = 512
 
-func mayReach(who certs.Identity, j *job.Job) bool { return who.Admin || who.Name == j.Owner }
+func mayReach(who certs.Identity, j *job.Job) bool { return who.Admin || j.BelongsTo(who.Name) }
 
 // Job returns a job to its owner or an admin. To anybody else it does not exist.
 func (f *Federation) Job(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {

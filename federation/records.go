@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ const (
 	sourceKind  = "source"  // by job id: a Source
 	secretsKind = "secrets" // by job id: sealed secrets
 	repeatKind  = "repeat"  // by the hash of an owner and an idempotency key: a job id
-	siteKind    = "site"    // "closed" exists while no jobs are accepted
+	siteKind    = "site"    // "closed" exists while no jobs are accepted, and "drained/" + backend while that is
 
 	allIndex      = "all"      // job ids, which sort by age
 	ownerIndex    = "owner/"   // + owner: job ids
@@ -35,6 +36,8 @@ const (
 	waitingCounter    = "waiting"
 	claimedCounter    = "claimed/" // + backend: the slots of its attempts
 	wantedCounter     = "wanted/"  // + class: the slots of its waiting jobs
+	parentCounter     = "parent/"  // + a parent gateway's name: the slots that its jobs have or wait for
+	drainedCounter    = "drained/" // + backend: 1 while it is drained
 	ownerCounters     = "owner"    // by owner: unfinished jobs
 )
 
@@ -93,6 +96,9 @@ func footprintOf(j *job.Job) footprint {
 	}
 	if holdsSlots(j.State) {
 		add(claimedCounter+j.Attempt().Backend, j.Attempt().Slots)
+	}
+	if len(j.Via) > 0 && (j.State == job.Waiting || holdsSlots(j.State)) {
+		add(parentCounter+cmp.Or(j.Agent, j.Owner), j.Spec.SlotCount())
 	}
 	switch j.State {
 	case job.Waiting:

@@ -1,6 +1,7 @@
 package federation_test
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -28,7 +29,9 @@ type scripted struct {
 	mu      sync.Mutex
 	site    federation.Site
 	silence error
-	tasks   map[job.ID]federation.Status
+	// keeps refuses to give queued jobs back.
+	keeps bool
+	tasks map[job.ID]federation.Status
 	// silenced counts the calls that got no answer, and probes all probes.
 	silenced, probes int
 	changed          chan struct{}
@@ -127,11 +130,19 @@ func (b *scripted) Await(ctx context.Context, task *federation.Task, known job.S
 }
 
 func (b *scripted) Control(_ context.Context, task *federation.Task, action job.Action) error {
-	if action != job.Cancel {
-		return job.Errorf(job.Unsupported, "not today")
-	}
-	return b.answer(func() { b.tasks[task.Job.ID] = federation.Status{State: job.Finished} })
+	var refusal error
+	silence := b.answer(func() {
+		switch queued := b.tasks[task.Job.ID].State == job.Queued; {
+		case action == job.Cancel, action == job.Withdraw && queued && !b.keeps:
+			b.tasks[task.Job.ID] = federation.Status{State: job.Finished}
+		case action != job.Renew:
+			refusal = job.Errorf(job.Unsupported, "not today")
+		}
+	})
+	return cmp.Or(silence, refusal)
 }
+
+func (*scripted) Release(context.Context, *federation.Task) error { return nil }
 
 func (*scripted) Close() error { return nil }
 

@@ -145,9 +145,12 @@ func (f *Federation) Renew(ctx context.Context, who certs.Identity, id job.ID, p
 	if err != nil || !holdsSlots(j.State) {
 		return err
 	}
-	w, err := f.workspace(ctx, j)
+	m, task, err := f.task(ctx, j)
 	if err != nil {
 		return err
 	}
-	return f.installProxy(ctx, w)
+	if err := f.installProxy(ctx, task.Workspace); err != nil || !atBackend(j.State) {
+		return err
+	}
+	return m.Backend.Control(ctx, task, job.Renew)
 }

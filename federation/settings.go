@@ -4,6 +4,9 @@ import (
 	"context"
 	"maps"
 	"time"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
 )
 
 // firstProbeWait is how long a start or a reload waits for a new backend's figures.
@@ -13,9 +16,13 @@ const firstProbeWait = 3 * time.Second
 type Settings struct {
 	Backends []BackendSettings
 	// Aliases are further names for the queue that means any backend, such as the site's own.
-	Aliases []string
-	Limits  Limits
-	Stager  Stager
+	Aliases  []string
+	Limits   Limits
+	Retry    Retry
+	Stager   Stager
+	Endpoint Endpoint
+	// Identify maps the owner whom a parent gateway names. It may be nil.
+	Identify func(name string) (who certs.Identity, mapped bool)
 	// Notifiers are keyed by job.Callback.Protocol.
 	Notifiers map[string]Notifier
 }
@@ -29,6 +36,10 @@ type BackendSettings struct {
 	Backend Backend
 	// MaxQueued is how many slots' worth of jobs may wait at the backend. Nil leaves it to the backend's kind.
 	MaxQueued *int
+	// MaxQueueTime is how long a job stays queued there while another backend has room. Zero means for ever.
+	MaxQueueTime time.Duration
+	Applications []Application
+	Batch        job.Batch
 	// Env is added to each job's environment, under what the job sets itself.
 	Env map[string]string
 }

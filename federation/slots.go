@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"gridgate/federation/job"
 )
@@ -16,16 +17,19 @@ type Snapshot struct {
 	// Jobs counts all that are stored, final ones too.
 	Jobs     int             `json:"jobs"`
 	Backends []BackendStatus `json:"backends"`
+	// Leaves sum to Slots.
+	Leaves []job.Leaf `json:"leaves"`
+
+	// asked is the slots in use or asked for, which unlike Slots.Used can pass the total.
+	asked    int
+	counters map[string]int64
 }
 
-// Health says whether a backend takes jobs.
-type Health string
-
-// The healths.
-const (
-	Healthy Health = "healthy"
-	Down    Health = "down" // its figures are stale, so it offers no slots
-)
+// Foreign counts the slots that others than one parent gateway use or ask for. From that, the parent knows
+// its room here at any moment without asking again.
+func (s *Snapshot) Foreign(parent string) int {
+	return min(max(s.asked-int(s.counters[parentCounter+parent]), 0), s.Slots.Total)
+}
 
 // BackendStatus is one backend in a Snapshot.
 type BackendStatus struct {
@@ -33,7 +37,10 @@ type BackendStatus struct {
 	Type   string `json:"type"`
 	Health Health `json:"health"`
 	// Reason explains a Health other than Healthy, to an admin.
-	Reason       string `json:"reason"`
+	Reason string `json:"reason"`
+	// Drained says that an admin keeps new jobs off it.
+	Drained bool `json:"drained"`
+	// Total and Free are zero while it takes no jobs.
 	Total        int    `json:"total"`
 	Free         int    `json:"free"`
 	OS           string `json:"os,omitempty"`
@@ -47,39 +54,53 @@ func (f *Federation) Site(ctx context.Context) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	snapshot := Snapshot{Jobs: int(counters[jobsCounter])}
+	snapshot := Snapshot{Jobs: int(counters[jobsCounter]), counters: counters}
 	if snapshot.Accepting, err = f.accepting(ctx); err != nil {
 		return Snapshot{}, err
 	}
-	members := f.current.Load().members
-	free := map[string]int{}
-	for _, m := range members {
-		status := m.status(int(counters[claimedCounter+m.Name]))
-		snapshot.Backends, free[m.Name] = append(snapshot.Backends, status), status.Free
+	leaves := forest{byID: map[string]*job.Leaf{}, byBackend: map[string][]*job.Leaf{}}
+	for _, m := range f.current.Load().members {
+		latest := m.latest.Load()
+		status, usable := m.status(latest, counters, f.now())
+		snapshot.Backends = append(snapshot.Backends, status)
+		free := -int(counters[claimedCounter+m.Name])
+		if usable {
+			free += latest.site.share()
+			leaves.add(m.Name, latest.site.Leaves, max(free, 0))
+		}
+		snapshot.asked += max(-free, 0)
 	}
-	setAside(free, wantedSlots(counters))
+	snapshot.asked += leaves.reserve(wantedSlots(counters))
 
-	slots := job.Slots{Running: int(counters[runningCounter]), Waiting: int(counters[waitingCounter])}
 	for i := range snapshot.Backends {
 		backend := &snapshot.Backends[i]
-		backend.Free = free[backend.Name]
-		slots.Total, slots.Free = slots.Total+backend.Total, slots.Free+backend.Free
+		backend.Total, backend.Free = sumOf(leaves.byBackend[backend.Name])
 	}
-	slots.Used = slots.Total - slots.Free
-	snapshot.Slots = slots
+	for _, leaf := range leaves.all {
+		snapshot.Leaves = append(snapshot.Leaves, *leaf)
+	}
+	total, free := sumOf(leaves.all)
+	snapshot.Slots = job.Slots{
+		Total: total, Free: free, Used: total - free, Running: int(counters[runningCounter]), Waiting: int(counters[waitingCounter]),
+	}
+	snapshot.asked += snapshot.Slots.Used
 	return snapshot, nil
 }
 
-func (m *member) status(claimed int) BackendStatus {
-	latest := m.latest.Load()
+func (m *member) status(latest *reading, counters map[string]int64, now time.Time) (status BackendStatus, usable bool) {
 	site := &latest.site
-	status := BackendStatus{Name: m.Name, Type: m.Type, OS: site.OS, Architecture: site.Architecture, MemoryBytes: site.MemoryBytes}
+	status = BackendStatus{
+		Name: m.Name, Type: m.Type, Health: Healthy, Drained: counters[drainedCounter+m.Name] > 0,
+		OS: site.OS, Architecture: site.Architecture, MemoryBytes: site.MemoryBytes,
+	}
+	aside, mayTry := m.record.standing(now)
 	if latest.stale != nil {
 		status.Health, status.Reason = Down, latest.stale.Error()
-	} else {
-		status.Health, status.Total, status.Free = Healthy, site.Slots, max(site.share()-claimed, 0)
+	} else if status.Reason = cmp.Or(aside, site.Trouble); status.Reason != "" {
+		status.Health = Degraded
 	}
-	return status
+	// One that may be tried publishes its slots, or no parent would ever send the job that tries it.
+	return status, latest.stale == nil && !status.Drained && (aside == "" || mayTry)
 }
 
 // demand is the slots that one class of waiting jobs asks for.
@@ -101,14 +122,4 @@ func wantedSlots(counters map[string]int64) []demand {
 		return cmp.Or(cmp.Compare(len(a.backends), len(b.backends)), strings.Compare(a.class, b.class))
 	})
 	return demands
-}
-
-// setAside takes what waiting jobs ask for out of the free slots of the backends that they can use.
-func setAside(free map[string]int, demands []demand) {
-	for _, d := range demands {
-		for _, backend := range d.backends {
-			taken := min(free[backend], d.slots)
-			free[backend], d.slots = free[backend]-taken, d.slots-taken
-		}
-	}
 }

@@ -67,10 +67,10 @@ func (d *driver) submit(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return d.abandonIfStopped(ctx, j, err)
 	}
-	d.submitted = true
+	task.Resubmitted, d.submitted = d.submitted, true
 	status, err := m.Backend.Submit(ctx, task)
 	if err == nil {
-		return d.record(ctx, status)
+		return d.report(ctx, m, task, status)
 	}
 	if d.unsureSince.IsZero() {
 		d.unsureSince = d.now()

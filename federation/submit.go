@@ -78,10 +78,15 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 
 func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draft, error) {
 	j := &job.Job{
-		ID: submission.ID, Owner: who.Name, Spec: submission.Spec, Front: submission.Front, Notes: submission.Notes,
-		Account: who.Account, Grant: job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends},
+		ID: submission.ID, Spec: submission.Spec, Front: submission.Front, Notes: submission.Notes,
 		Callbacks: slices.Clone(submission.Callbacks), AwaitsCommit: submission.CommitWithin > 0,
 	}
+	who, err := f.takeRoute(j, who)
+	if err != nil {
+		return nil, err
+	}
+	j.Owner, j.Account = who.Name, who.Account
+	j.Grant = job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends, Batch: who.Batch}
 	if j.ID == "" {
 		j.ID = f.NewID()
 	} else if !validID.MatchString(string(j.ID)) {

@@ -157,6 +157,9 @@ func (f *Federation) logState(j *job.Job) {
 	if j.ExitCode != nil {
 		log = log.With("exit_code", *j.ExitCode)
 	}
+	if attempt := j.Attempt(); j.State == job.Waiting && attempt != nil && attempt.Failure != nil {
+		log = log.With("left", attempt.Backend, "reason", attempt.Failure.Message)
+	}
 	if j.Failure != nil {
 		log = log.With("reason", j.Failure.Message)
 	}

@@ -60,6 +60,10 @@ var codes = map[cause]protocol.Code{
 	{job.StageOutFailed, "stderr"}:    protocol.StderrFailed,
 
 	{job.TimeLimit, ""}:       protocol.SystemCancelled,
+	{job.MemoryLimit, ""}:     protocol.SystemCancelled,
+	{job.SiteFailed, ""}:      protocol.SystemCancelled,
+	{job.QueueTime, ""}:       protocol.SystemCancelled,
+	{job.Refused, ""}:         protocol.StartFailed,
 	{job.HoldExpired, ""}:     protocol.CommitTimedOut,
 	{job.UserCancelled, ""}:   protocol.UserCancelled,
 	{job.SystemCancelled, ""}: protocol.SystemCancelled,

@@ -108,7 +108,7 @@ func (c *call) register(ctx context.Context, j *job.Job, arguments string) (*job
 
 // renew answers twice: before the delegation, and after it.
 func (c *call) renew(ctx context.Context, j *job.Job) error {
-	if j.Owner != c.who.Name {
+	if !j.BelongsTo(c.who.Name) {
 		return c.refuse(protocol.Errorf(protocol.Denied, "only the job's owner may renew its proxy"))
 	}
 	if err := c.report(j); err != nil {

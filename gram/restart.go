@@ -49,7 +49,7 @@ func (c *call) restart(ctx context.Context, r *jobRequest) (protocol.JobReply, e
 
 // redirect gives a job's streams, and its remote_io_url, the places that a request names.
 func (c *call) redirect(ctx context.Context, j *job.Job, to *translators.RSLRequest) error {
-	if j.Owner != c.who.Name {
+	if !j.BelongsTo(c.who.Name) {
 		return protocol.Errorf(protocol.Denied, "only the job's owner may redirect its output")
 	}
 	err := c.redirectStream(ctx, j, j.Spec.Stdout, to.Stdout)

@@ -112,7 +112,7 @@ func (c *call) checkSizes(ctx context.Context, j *job.Job, argument string) erro
 // stopReporting does what a client can see of a Globus job manager's exit: the job runs on, and its callbacks
 // hear that they will hear no more.
 func (c *call) stopReporting(ctx context.Context, j *job.Job) error {
-	if j.Owner != c.who.Name {
+	if !j.BelongsTo(c.who.Name) {
 		return protocol.Errorf(protocol.Denied, "only the job's owner may stop its callbacks")
 	}
 	proxy, err := c.jobs.Credential(ctx, j.ID)

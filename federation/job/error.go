@@ -31,6 +31,10 @@ const (
 	StageInFailed   Code = "stage-in-failed"  // an input could not be fetched
 	StageOutFailed  Code = "stage-out-failed" // an output could not be delivered
 	TimeLimit       Code = "time-limit"       // it ran past its wall or CPU time
+	MemoryLimit     Code = "memory-limit"     // it used more memory than it had asked for
+	Refused         Code = "refused"          // a site would not take it, for a fault that is the site's or its admin's
+	SiteFailed      Code = "site-failed"      // a site lost or ended it through no fault of its own, and it is known to be dead
+	QueueTime       Code = "queue-time"       // it was taken back from a site that kept it queued too long
 	HoldExpired     Code = "hold-expired"     // its commit or upload never came
 	UserCancelled   Code = "user-cancelled"   // its owner cancelled it
 	SystemCancelled Code = "system-cancelled" // an admin or the site ended it

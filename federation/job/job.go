@@ -12,6 +12,10 @@ type Job struct {
 	State State  `json:"state"`
 	Owner string `json:"owner"`
 	Spec  Spec   `json:"spec"`
+	// Agent is the parent gateway that submitted it in its owner's name, and may act as the owner.
+	Agent string `json:"agent,omitempty"`
+	// Via lists the ids of the gateways that it passed on its way here.
+	Via []string `json:"via,omitempty"`
 	// Front is the protocol over which the job came.
 	Front string `json:"front,omitempty"`
 	// RepeatKey is the hash of the idempotency key under which it was submitted.
@@ -34,7 +38,7 @@ type Job struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Stop is a cancellation that has been asked for.
 	Stop *Error `json:"stop,omitempty"`
-	// Order is a suspension or resumption that has been asked for and not yet carried out.
+	// Order is a suspension, resumption or withdrawal that has been asked for and not yet carried out.
 	Order Action `json:"order,omitempty"`
 
 	// Inputs and Outputs follow the transfers that must not be repeated, by their index in the Spec.
@@ -67,6 +71,10 @@ const (
 	Cancel  Action = "cancel"
 	Suspend Action = "suspend"
 	Resume  Action = "resume"
+	// Withdraw takes a queued job back, but only if its program has not started and now never will.
+	Withdraw Action = "withdraw"
+	// Renew gives a job the proxy that has replaced its first.
+	Renew Action = "renew"
 )
 
 // Grant is the accounts and backends that a job may use.
@@ -75,7 +83,8 @@ type Grant struct {
 	// Accounts overrides Account on some backends.
 	Accounts map[string]string `json:"accounts,omitempty"`
 	// Backends is empty where all are allowed.
-	Backends []string `json:"backends,omitempty"`
+	Backends []string    `json:"backends,omitempty"`
+	Batch    []BatchRule `json:"batch,omitempty"`
 }
 
 // AccountOn is the account that runs the job on a backend.
@@ -100,6 +109,8 @@ type Attempt struct {
 	Started time.Time `json:"started,omitzero"`
 	// Ended is when it gave its slots back.
 	Ended time.Time `json:"ended,omitzero"`
+	// Stays says that the backend would not give the job back.
+	Stays bool `json:"stays,omitempty"`
 	// Failure says why it was given up for another.
 	Failure *Error `json:"failure,omitempty"`
 }
@@ -147,3 +158,6 @@ func (j *Job) Backend() string {
 
 // Submitted is when the job was accepted.
 func (j *Job) Submitted() time.Time { return j.History[0].Time }
+
+// BelongsTo reports whether an identity is the job's owner, or acts for the owner.
+func (j *Job) BelongsTo(name string) bool { return name == j.Owner || (name == j.Agent && name != "") }

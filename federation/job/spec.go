@@ -40,6 +40,8 @@ type Spec struct {
 	Hosts        int  `json:"hosts,omitempty"`
 	SlotsPerHost int  `json:"slots_per_host,omitempty"`
 	Exclusive    bool `json:"exclusive,omitempty"`
+	// GPUs counts those of the whole job.
+	GPUs int `json:"gpus,omitempty"`
 
 	WallTime Seconds `json:"wall_time_s,omitempty"`
 	// CPUTime limits each process.

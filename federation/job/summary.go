@@ -50,3 +50,12 @@ type Slots struct {
 	Running int `json:"running"`
 	Waiting int `json:"waiting"`
 }
+
+// Leaf is a set of slots at the bottom of a federation. A gateway that reaches one by two paths counts it once.
+type Leaf struct {
+	ID    string `json:"id"`
+	Total int    `json:"total"`
+	Free  int    `json:"free"`
+	// Via lists the ids of the gateways that have passed it up, the lowest first.
+	Via []string `json:"via,omitempty"`
+}

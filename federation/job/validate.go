@@ -49,6 +49,7 @@ func (s *Spec) validateAmounts() error {
 		{"processes", int64(s.Processes), math.MaxInt32},
 		{"hosts", int64(s.Hosts), math.MaxInt32},
 		{"slots_per_host", int64(s.SlotsPerHost), math.MaxInt32},
+		{"gpus", int64(s.GPUs), math.MaxInt32},
 		{"wall_time_s", int64(s.WallTime), int64(maxSeconds)},
 		{"cpu_time_s", int64(s.CPUTime), int64(maxSeconds)},
 		{"memory_bytes", s.MemoryBytes, math.MaxInt64},

@@ -29,6 +29,8 @@ func (c *Config) check(f *faults) {
 	f.oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error")
 	f.oneOf("log.format", c.Log.Format, "text", "json")
 	f.atLeast("staging.retries", int64(c.Staging.Retries), 0)
+	f.atLeast("retry.moves", int64(c.Retry.Moves), 0)
+	f.atLeast("retry.set_aside_after", int64(c.Retry.SetAsideAfter), 0)
 	c.checkAddresses(f)
 	c.checkIdentity(f)
 	c.checkBackends(f)
@@ -70,7 +72,11 @@ func (c *Config) checkIdentity(f *faults) {
 		if rule.Backends != nil && len(rule.Backends) == 0 {
 			f.add(key+".backends", "name at least one, or leave the key out to allow all")
 		}
-		for field, used := range map[string][]string{"backends": rule.Backends, "accounts": slices.Sorted(maps.Keys(rule.Accounts))} {
+		named := map[string][]string{"backends": rule.Backends, "accounts": slices.Sorted(maps.Keys(rule.Accounts))}
+		for i, batch := range rule.Batch {
+			named[fmt.Sprintf("batch[%d].backends", i)] = batch.Backends
+		}
+		for field, used := range named {
 			for _, name := range used {
 				if len(names) > 0 && !slices.Contains(names, name) {
 					f.add(key+"."+field, "there is no backend %q; the nearest is %q", name, nearest(name, names))

@@ -32,6 +32,7 @@ type Config struct {
 	Outbound  Outbound  `yaml:"outbound,omitempty"`
 	Staging   Staging   `yaml:"staging"`
 	Limits    Limits    `yaml:"limits"`
+	Retry     Retry     `yaml:"retry"`
 	Log       Log       `yaml:"log,omitempty"`
 	Backends  []Backend `yaml:"backends,omitempty"`
 }
@@ -96,6 +97,13 @@ type Limits struct {
 	KeepFinished          Duration `yaml:"keep_finished"`
 }
 
+// Retry says when the gateway gives up on a job's attempts, and on a backend.
+type Retry struct {
+	Moves         int      `yaml:"moves"`
+	SetAsideAfter int      `yaml:"set_aside_after"`
+	SetAsideFor   Duration `yaml:"set_aside_for"`
+}
+
 // Log shapes what the gateway writes to its standard error.
 type Log struct {
 	// Level is debug, info, warn or error.
@@ -110,6 +118,7 @@ func Default() *Config {
 		DataDir: "data",
 		Store:   Store{Type: "bolt"},
 		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3},
+		Retry:   Retry{Moves: 3, SetAsideAfter: 3, SetAsideFor: Duration(5 * time.Minute)},
 		Log:     Log{Level: "info", Format: "text"},
 		Limits: Limits{
 			BodyBytes: 16 << 20, Nesting: 100, DescriptionBytes: 16 << 20,

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -106,6 +107,9 @@ func (c *Config) complete(dir string) {
 	paths := []*string{&c.DataDir, &c.SessionDir, &c.SecretFile, &c.TLS.Cert, &c.TLS.Key, &c.TLS.CADir, &c.Identity.Gridmap}
 	for i := range c.Staging.LocalRoots {
 		paths = append(paths, &c.Staging.LocalRoots[i])
+	}
+	for i := range c.Backends {
+		paths = slices.Concat(paths, c.Backends[i].Cluster.files(), c.Backends[i].Grid.files())
 	}
 	for _, path := range paths {
 		switch {

@@ -16,8 +16,8 @@ var layers = [][]string{
 	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv"},
 	{"translators", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
 	{"federation"},
-	{"internal/staging", "internal/fedtest"},
-	{"federation/adapters", "bes", "gram", "internal/files"},
+	{"internal/staging"},
+	{"federation/adapters", "bes", "gram", "internal/files", "internal/fedtest"},
 	{"internal/config", "internal/server", "internal/admin", "internal/cli", "internal/e2e", "cmd"},
 }
 

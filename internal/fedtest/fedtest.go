@@ -6,10 +6,12 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,7 +38,8 @@ type Site struct {
 	// Alice, Bob and Admin all map to the test's account.
 	Alice, Bob, Admin certs.Identity
 
-	t testing.TB
+	t     testing.TB
+	files *atomic.Pointer[http.Handler]
 }
 
 // New prepares a Site, which is stopped when the test ends.
@@ -72,6 +75,7 @@ func (s *Site) Start(backends ...federation.BackendSettings) *Site {
 	s.Stop()
 	s.Options.Store, s.Settings.Backends = testenv.Must(bolt.Open(filepath.Join(s.Dir, "store"))), backends
 	s.Federation = testenv.Must(federation.Open(s.t.Context(), s.Options, s.Settings))
+	s.pointFiles()
 	return s
 }
 
@@ -80,8 +84,10 @@ func (s *Site) Stop() {
 	if s.Federation == nil {
 		return
 	}
-	s.Close()
+	running := s.Federation
 	s.Federation = nil
+	s.pointFiles()
+	running.Close()
 	if err := s.Options.Store.Close(); err != nil {
 		s.t.Error(err)
 	}

@@ -26,6 +26,7 @@ const stallTimeout = 2 * time.Minute
 // Jobs is the part of *federation.Federation that the handler uses.
 type Jobs interface {
 	Workspace(ctx context.Context, who certs.Identity, id job.ID) (*federation.Workspace, error)
+	Redeem(ctx context.Context, id job.ID, area federation.Area, pass string) (certs.Identity, error)
 	Uploaded(ctx context.Context, who certs.Identity, id job.ID, path string, size int64) (*job.Job, error)
 }
 
@@ -43,7 +44,7 @@ type handler struct {
 	uploads uploads
 }
 
-// NewHandler serves GET, HEAD and PUT. It verifies the client's certificate or password on each request.
+// NewHandler serves GET, HEAD and PUT. It verifies the client's certificate, password or pass on each request.
 func NewHandler(options Options) http.Handler {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	return &handler{Options: options}
@@ -55,11 +56,15 @@ type call struct {
 	request *http.Request
 	who     certs.Identity
 	id      job.ID
-	// name is a clean path from the session directory, which is ".".
+	area    federation.Area
+	// name is a clean path from the area's folder, which is ".".
 	name string
 }
 
 func (c *call) pathIn(w *federation.Workspace) runas.Path {
+	if c.area == federation.ControlArea {
+		return runas.Path{Root: w.Control, Name: c.name}
+	}
 	return runas.Path{Root: w.Session, Name: c.name}
 }
 
@@ -75,10 +80,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) serve(c *call) (err error) {
-	if c.who, err = h.authenticate(c); err != nil {
+	if err = c.parsePath(); err != nil {
 		return err
 	}
-	if c.id, c.name, err = parsePath(c.request.URL.Path); err != nil {
+	if c.who, err = h.authenticate(c); err != nil {
 		return err
 	}
 	switch c.request.Method {
@@ -92,6 +97,10 @@ func (h *handler) serve(c *call) (err error) {
 }
 
 func (h *handler) authenticate(c *call) (certs.Identity, error) {
+	// The control folder holds the job's proxy, so nothing but a backend's pass opens it.
+	if query := c.request.URL.Query(); query.Has("pass") || c.area == federation.ControlArea {
+		return h.Federation.Redeem(c.request.Context(), c.id, c.area, query.Get("pass"))
+	}
 	user, password, hasPassword := c.request.BasicAuth()
 	if state := c.request.TLS; !hasPassword && state != nil && len(state.PeerCertificates) > 0 {
 		who, err := h.Auth.Certificate(state.PeerCertificates)
@@ -115,17 +124,18 @@ func (h *handler) authenticate(c *call) (certs.Identity, error) {
 	return who, nil
 }
 
-var filesPath = regexp.MustCompile(`(?s)^/+jobs/([^/]+)/files(?:/(.*))?$`)
+var filesPath = regexp.MustCompile(`(?s)^/+jobs/([^/]+)/(files|control)(?:/(.*))?$`)
 
-func parsePath(urlPath string) (id job.ID, name string, err error) {
-	m := filesPath.FindStringSubmatch(urlPath)
+func (c *call) parsePath() error {
+	m := filesPath.FindStringSubmatch(c.request.URL.Path)
 	switch {
 	case m == nil:
-		return "", "", refusef(http.StatusNotFound, "a job's files are at /jobs/ID/files/PATH")
-	case strings.Contains(m[2], "\x00"):
-		return "", "", refusef(http.StatusBadRequest, "the path holds a NUL byte")
-	case slices.Contains(strings.Split(m[2], "/"), ".."):
-		return "", "", refusef(http.StatusForbidden, "the path may not hold \"..\": it must stay in the job's session directory")
+		return refusef(http.StatusNotFound, "a job's files are at /jobs/ID/files/PATH")
+	case strings.Contains(m[3], "\x00"):
+		return refusef(http.StatusBadRequest, "the path holds a NUL byte")
+	case slices.Contains(strings.Split(m[3], "/"), ".."):
+		return refusef(http.StatusForbidden, "the path may not hold \"..\": it must stay in the job's session directory")
 	}
-	return job.ID(m[1]), path.Clean("./" + m[2]), nil
+	c.id, c.area, c.name = job.ID(m[1]), federation.Area(m[2]), path.Clean("./"+m[3])
+	return nil
 }

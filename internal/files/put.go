@@ -31,7 +31,7 @@ func (h *handler) put(c *call) error {
 	if err != nil {
 		return err
 	}
-	if w.Job.Owner != c.who.Name {
+	if !w.Job.BelongsTo(c.who.Name) {
 		return refusef(http.StatusForbidden, "only a job's owner may upload files for it")
 	}
 	if err := share.start(w.Job.StagedBytes, h.MaxBytes, c.request.ContentLength); err != nil {

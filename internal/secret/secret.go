@@ -6,6 +6,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -94,4 +95,11 @@ func (b *Box) cipher(label string) (cipher.AEAD, error) {
 		return nil, err
 	}
 	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// Sign returns 32 bytes that only a holder of the secret can make for this message.
+func (b *Box) Sign(message string) []byte {
+	mac := hmac.New(sha256.New, b.secret)
+	mac.Write([]byte("gridgate sign " + message))
+	return mac.Sum(nil)
 }

@@ -1,32 +1,43 @@
 package server
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"reflect"
+	"time"
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/fork"
 	"gridgate/internal/config"
 )
 
-// backendsOf makes the configured backends, and keeps those of old whose settings are the same.
-func backendsOf(cfg *config.Config, old *generation) []federation.BackendSettings {
-	var all []federation.BackendSettings
-	for _, b := range cfg.Backends {
-		// Grid tools inside a job need the trust directory.
-		env := map[string]string{"X509_CERT_DIR": cfg.TLS.CADir}
-		maps.Copy(env, b.Env)
-		backend := old.unchanged(b)
-		if backend == nil {
-			backend = newBackend(b)
-		}
-		all = append(all, federation.BackendSettings{Name: b.Name, Type: b.Type, Backend: backend, MaxQueued: b.MaxQueued, Env: env})
-	}
-	return all
+// openers make each type of backend. None touches the network: a site that is down shows in its probe.
+var openers = map[string]func(g *generation, b config.Backend) (federation.Backend, error){
+	config.Fork: openFork,
 }
 
-func (g *generation) unchanged(b config.Backend) federation.Backend {
-	if g == nil {
+// openBackends makes the configured backends, and keeps those of old whose settings are the same.
+func (g *generation) openBackends(old *generation) (err error) {
+	var opened []federation.Backend
+	for _, b := range g.config.Backends {
+		backend := old.unchanged(g, b)
+		if backend == nil {
+			if backend, err = openers[b.Type](g, b); err != nil {
+				for _, unused := range opened {
+					err = errors.Join(err, unused.Close())
+				}
+				return fmt.Errorf("the backend %s: %w", b.Name, err)
+			}
+			opened = append(opened, backend)
+		}
+		g.backends = append(g.backends, g.settingsOf(b, backend))
+	}
+	return nil
+}
+
+func (g *generation) unchanged(next *generation, b config.Backend) federation.Backend {
+	if g == nil || g.trust != next.trust {
 		return nil
 	}
 	for i, known := range g.config.Backends {
@@ -37,10 +48,31 @@ func (g *generation) unchanged(b config.Backend) federation.Backend {
 	return nil
 }
 
-func newBackend(b config.Backend) federation.Backend {
-	options := fork.Options{MPILauncher: b.MPILauncher}
-	if b.Slots != nil {
-		options.Slots = *b.Slots
+func (g *generation) settingsOf(b config.Backend, backend federation.Backend) federation.BackendSettings {
+	settings := federation.BackendSettings{
+		Name: b.Name, Type: b.Type, Backend: backend, Env: map[string]string{}, Batch: b.Batch,
+		MaxQueued: b.MaxQueued, MaxQueueTime: time.Duration(b.MaxQueueTime),
 	}
-	return fork.New(options)
+	if b.Type == config.Fork {
+		settings.Env["X509_CERT_DIR"] = g.config.TLS.CADir // for grid tools inside a job
+	}
+	maps.Copy(settings.Env, b.Env)
+	for _, a := range b.Applications {
+		settings.Applications = append(settings.Applications, federation.Application{
+			Name: a.Name, Version: a.Version, Executable: a.Executable, Arguments: a.Arguments, Env: a.Env,
+		})
+	}
+	return settings
+}
+
+// slotsOf is zero where the configuration gives none.
+func slotsOf(b config.Backend) int {
+	if b.Slots == nil {
+		return 0
+	}
+	return *b.Slots
+}
+
+func openFork(_ *generation, b config.Backend) (federation.Backend, error) {
+	return fork.New(fork.Options{Slots: slotsOf(b), MPILauncher: b.MPILauncher}), nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridgate/certs"
+	"gridgate/federation"
 	"gridgate/internal/config"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
@@ -74,7 +76,7 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 		c.noteAll(Fault, "identity.gridmap", auth.Problems()...)
 		c.checkAccounts(auth.Mappings())
 	}
-	c.checkBackends(ctx)
+	c.checkBackends(ctx, trust)
 	return c.findings
 }
 
@@ -159,15 +161,30 @@ func (c *checker) checkAccounts(mappings []certs.Mapping) {
 	}
 }
 
-func (c *checker) checkBackends(ctx context.Context) {
-	for _, b := range backendsOf(c.cfg, nil) {
-		probing, cancel := context.WithTimeout(ctx, checkTimeout)
-		site, err := b.Backend.Probe(probing)
-		cancel()
-		if err := errors.Join(err, b.Backend.Close()); err != nil {
+func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
+	g := &generation{config: c.cfg, trust: trust, log: slog.New(slog.DiscardHandler)}
+	for _, b := range c.cfg.Backends {
+		if trust == nil && b.Credential != "" {
+			continue // the trust directory's own fault is reported
+		}
+		switch site, err := probeOnce(ctx, g, b); {
+		case err != nil:
 			c.note(Fault, "backends", "%s: %v", b.Name, err)
-		} else {
+		case site.Trouble != "":
+			c.note(Warning, "backends", "%s (%s) has %d slots, but %s", b.Name, b.Type, site.Slots, site.Trouble)
+		default:
 			c.note(Sound, "backends", "%s (%s) has %d slots", b.Name, b.Type, site.Slots)
 		}
 	}
+}
+
+func probeOnce(ctx context.Context, g *generation, b config.Backend) (federation.Site, error) {
+	backend, err := openers[b.Type](g, b)
+	if err != nil {
+		return federation.Site{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	site, err := backend.Probe(ctx)
+	return site, errors.Join(err, backend.Close())
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"reflect"
 	"strings"
@@ -20,6 +21,7 @@ import (
 // under way finishes with the one that it started with.
 type generation struct {
 	config   *config.Config
+	log      *slog.Logger
 	trust    *certs.Trust
 	host     *certs.CredentialFile
 	auth     *certs.Authenticator
@@ -34,33 +36,34 @@ type generation struct {
 
 // load opens what a configuration names. It keeps what has not changed since old, which may be nil: a
 // gateway that has given up root may be unable to read its key again.
-func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err error) {
-	g = &generation{config: cfg, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
+func load(cfg *config.Config, old *generation, log *slog.Logger) (g *generation, err error) {
+	g = &generation{config: cfg, log: log, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
 	if old != nil && old.config.TLS == cfg.TLS {
 		g.trust, g.host = old.trust, old.host
 	} else {
-		if g.trust, err = certs.OpenTrust(cfg.TLS.CADir, s.log); err != nil {
+		if g.trust, err = certs.OpenTrust(cfg.TLS.CADir, log); err != nil {
 			return nil, fmt.Errorf("tls.ca_dir: %w", err)
 		}
 		if g.host, err = certs.OpenCredential(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
 			return nil, fmt.Errorf("tls: %w", err)
 		}
 	}
-	if g.auth, err = certs.NewAuthenticator(g.trust, cfg.Identity.Rules, cfg.Identity.Gridmap, s.log); err != nil {
+	if g.auth, err = certs.NewAuthenticator(g.trust, cfg.Identity.Rules, cfg.Identity.Gridmap, log); err != nil {
 		return nil, fmt.Errorf("identity: %w", err)
 	}
 	g.stager = staging.New(staging.Options{
-		Outbound: g.outbound, Trust: g.trust, LocalRoots: cfg.Staging.LocalRoots, Retries: cfg.Staging.Retries, Log: s.log,
+		Outbound: g.outbound, Trust: g.trust, LocalRoots: cfg.Staging.LocalRoots, Retries: cfg.Staging.Retries, Log: log,
 	})
-	g.backends = backendsOf(cfg, old)
-	return g, nil
+	return g, g.openBackends(old)
 }
 
 func (s *Server) settings(g *generation) federation.Settings {
-	limits := g.config.Limits
+	limits, retry := g.config.Limits, g.config.Retry
 	return federation.Settings{
 		Backends: g.backends, Aliases: []string{g.config.Name, g.config.Hostname},
-		Stager: g.stager, Notifiers: s.notifiers(g),
+		Stager: g.stager, Notifiers: s.notifiers(g), Identify: g.auth.Named,
+		Endpoint: federation.Endpoint{URL: s.url(g.config), CA: func() []byte { return g.trust.IssuersPEM(g.host.Current()) }},
+		Retry:    federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
 		Limits: federation.Limits{
 			JobsPerIdentity: limits.JobsPerIdentity, Jobs: limits.Jobs,
 			StagedBytes: int64(limits.StagedBytes), MinFreeDisk: uint64(limits.MinFreeDisk),
@@ -83,7 +86,7 @@ func (s *Server) Reload(ctx context.Context, cfg *config.Config) error {
 	if keys := fixedKeysChanged(old.config, cfg); len(keys) > 0 {
 		return fmt.Errorf("a change of %s needs a restart, which leaves jobs running", strings.Join(keys, " and "))
 	}
-	g, err := s.load(cfg, old)
+	g, err := load(cfg, old, s.log)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, 
 
 func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	// All that may need root comes first: the host key, the helper, and ports under 1024.
-	g, err := s.load(cfg, nil)
+	g, err := load(cfg, nil, s.log)
 	if err != nil {
 		return err
 	}

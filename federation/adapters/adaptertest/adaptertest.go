@@ -4,44 +4,74 @@ package adaptertest
 
 import (
 	"cmp"
+	"os"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/fedtest"
+	"gridgate/internal/pki"
 	"gridgate/internal/runas"
 	"gridgate/internal/testenv"
 )
+
+// width is how many cases run at once. They mostly wait for the site.
+const width = 6
 
 // Harness is the backend under test.
 type Harness struct {
 	// Open connects to the site. It is called for each case, and again where a case restarts the gateway.
 	// The site needs at least three slots.
 	Open func(t *testing.T) federation.Backend
+	// TrustDir is the trust directory of a site that fetches files from the gateway. Run adds a CA to it.
+	TrustDir string
 	// ShortestWallTime is the least limit that the site keeps. It defaults to one second.
 	ShortestWallTime job.Seconds
+	// Lacks gives, by a case's name, what the site's protocol lacks for it. Such a case is skipped.
+	Lacks map[string]string
 }
 
 // Main plays the gateway's helper if the process was started as one. The test's TestMain must call it first.
 func Main() { runas.Main() }
 
-// Run runs the suite. The cases run in parallel.
+// Run runs the suite, several cases at a time.
 func Run(t *testing.T, harness Harness) {
 	harness.ShortestWallTime = cmp.Or(harness.ShortestWallTime, 1)
-	for name, test := range map[string]func(*trial){
-		"Streams": streams, "AwkwardTexts": awkwardTexts, "ExitCodes": exitCodes, "Signal": signal,
-		"Unstartable": unstartable, "Files": files, "Copies": copies, "WallTime": wallTime,
-		"Cancel": cancelRunning, "CancelAtOnce": cancelAtOnce, "Suspend": suspend,
-		"RunsThroughRestart": runsThroughRestart, "EndsDuringRestart": endsDuringRestart,
-		"LostReply": lostReply, "RacingSubmits": racingSubmits, "DiesAfterSubmit": diesAfterSubmit,
+	ca := testenv.Must(pki.New(testenv.Dir(t)))
+	host := testenv.Must(ca.Host("localhost"))
+	if harness.TrustDir != "" {
+		if err := os.CopyFS(harness.TrustDir, os.DirFS(ca.TrustDir)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var running errgroup.Group
+	running.SetLimit(width)
+	for _, c := range []struct {
+		name string
+		test func(*trial)
+	}{
+		{"WallTime", wallTime}, {"Streams", streams}, {"AwkwardTexts", awkwardTexts}, {"ExitCodes", exitCodes},
+		{"Signal", signal}, {"Unstartable", unstartable}, {"Files", files}, {"Copies", copies},
+		{"Cancel", cancelRunning}, {"CancelAtOnce", cancelAtOnce}, {"Suspend", suspend}, {"Proxy", proxy},
+		{"RunsThroughRestart", runsThroughRestart}, {"EndsDuringRestart", endsDuringRestart},
+		{"LostReply", lostReply}, {"RacingSubmits", racingSubmits}, {"DiesAfterSubmit", diesAfterSubmit},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tr := &trial{t: t, Site: fedtest.New(t), harness: harness}
-			tr.start(harness.Open(t))
-			test(tr)
+		running.Go(func() error {
+			t.Run(c.name, func(t *testing.T) {
+				if lack, lacking := harness.Lacks[c.name]; lacking {
+					t.Skip(lack)
+				}
+				tr := &trial{t: t, Site: fedtest.New(t), harness: harness, ca: ca}
+				tr.ServeFiles(ca, host)
+				tr.start(harness.Open(t))
+				c.test(tr)
+			})
+			return nil
 		})
 	}
+	_ = running.Wait() // the cases report through t
 }
 
 // trial is one case's gateway.
@@ -49,10 +79,13 @@ type trial struct {
 	*fedtest.Site
 	t       *testing.T
 	harness Harness
+	ca      *pki.CA
 }
 
 func (tr *trial) start(backend federation.Backend) {
-	tr.Start(federation.BackendSettings{Name: "site", Type: "test", Backend: backend, Env: map[string]string{"SITE": "a site"}})
+	tr.Start(federation.BackendSettings{
+		Name: "site", Type: "test", Backend: backend, MaxQueued: new(8), Env: map[string]string{"SITE": "a site"},
+	})
 }
 
 func (tr *trial) gate() *testenv.Gate { return testenv.NewGate(tr.t, tr.Shared, "gate") }

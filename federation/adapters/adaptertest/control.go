@@ -1,6 +1,9 @@
 package adaptertest
 
 import (
+	"strings"
+
+	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/fedtest"
 	"gridgate/internal/testenv"
@@ -61,4 +64,23 @@ func suspend(tr *trial) {
 	}
 	gate.Open()
 	tr.finishes(id, 4)
+}
+
+// proxy has a job print the first line of its proxy, which holds the serial number, before and after a renewal.
+func proxy(tr *trial) {
+	first, second := testenv.Must(tr.ca.User("first")).Proxy, testenv.Must(tr.ca.User("first")).Proxy
+	const mark = `sed -n 2p "$X509_USER_PROXY"`
+	gate := tr.gate()
+	spec := fedtest.Shell(`old=$(` + mark + `); ` + gate.Wait() + `; for i in $(seq 600); do [ "$(` + mark + `)" = "$old" ] || break; sleep 0.1; done; echo "$old"; ` + mark)
+	id := tr.AcceptFrom(tr.Alice, federation.Submission{Spec: spec, Credential: first})
+	tr.Await(id, job.Running)
+	gate.Reached()
+	if err := tr.Renew(tr.t.Context(), tr.Alice, id, second); err != nil {
+		tr.t.Fatal(err)
+	}
+	gate.Open()
+	tr.finishes(id, 0)
+	if marks := strings.Fields(tr.Read(id, "out")); len(marks) != 2 || marks[0] == marks[1] {
+		tr.t.Errorf("the job's proxy began with %q before and after the renewal", marks)
+	}
 }

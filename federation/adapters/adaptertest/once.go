@@ -37,22 +37,16 @@ func runsThroughRestart(tr *trial) {
 }
 
 func endsDuringRestart(tr *trial) {
-	gate := tr.gate()
-	id := tr.counted(gate.Wait())
+	gate, end := tr.gate(), testenv.NewGate(tr.t, tr.Shared, "end")
+	id := tr.counted(gate.Wait() + "; exec 9< '" + filepath.Join(tr.Shared, "end") + "'")
 	tr.Await(id, job.Running)
-	task := tr.taskOf(id)
 	tr.Stop()
 	gate.Open()
-	onlooker := tr.harness.Open(tr.t)
-	defer onlooker.Close()
-	testenv.Must(onlooker.Await(tr.t.Context(), task, job.Running))
+	if end.Reached(); !end.Deserted(testenv.Patience) {
+		tr.t.Fatal("the job did not end")
+	}
 	tr.start(tr.harness.Open(tr.t))
 	tr.ranOnce(id)
-}
-
-func (tr *trial) taskOf(id job.ID) *federation.Task {
-	w := testenv.Must(tr.Workspace(tr.t.Context(), tr.Admin, id))
-	return &federation.Task{Workspace: w, Token: w.Job.Attempt().Token, Handle: w.Job.Attempt().Handle}
 }
 
 // tampered replaces a backend's first Submit.

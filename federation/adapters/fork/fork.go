@@ -43,6 +43,9 @@ func New(options Options) *Backend { return &Backend{options} }
 // Close implements federation.Backend.
 func (*Backend) Close() error { return nil }
 
+// Release implements federation.Backend. The claim stays until the job's own files go.
+func (*Backend) Release(context.Context, *federation.Task) error { return nil }
+
 // Submit implements federation.Backend.
 func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation.Status, error) {
 	plan, refusal := b.plan(task)

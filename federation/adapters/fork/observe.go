@@ -38,6 +38,12 @@ func (*Backend) Await(ctx context.Context, task *federation.Task, known job.Stat
 
 // Control implements federation.Backend.
 func (*Backend) Control(ctx context.Context, task *federation.Task, action job.Action) error {
+	switch action {
+	case job.Renew: // the job reads the gateway's own copy
+		return nil
+	case job.Withdraw:
+		return job.Errorf(job.WrongState, "the job has started")
+	}
 	conn, err := task.Account.Dial(ctx, shepherd.Socket(task.Control, task.Token))
 	if err == nil {
 		defer conn.Close()

@@ -1,0 +1,82 @@
+package federation
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	"gridgate/federation/job"
+)
+
+func opaque(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return idAlphabet.EncodeToString(sum[:10])
+}
+
+// ownLeaves readies a probe's leaves for publishing. Those that came round a cycle are this gateway's own
+// already, so their slots are taken off the site's.
+func (f *Federation) ownLeaves(backend string, site *Site) (circular bool) {
+	reported := site.Leaves
+	if len(reported) == 0 {
+		reported = []job.Leaf{{ID: f.id + "/" + backend, Total: site.Slots, Free: site.share()}}
+	}
+	site.Leaves = nil
+	for _, leaf := range reported {
+		if slices.Contains(leaf.Via, f.id) {
+			site.Slots, site.Foreign = max(site.Slots-leaf.Total, 0), max(site.Foreign-(leaf.Total-leaf.Free), 0)
+			continue
+		}
+		if len(leaf.Via) == 0 {
+			leaf.ID = opaque(leaf.ID)
+		}
+		leaf.Via = append(slices.Clone(leaf.Via), f.id)
+		site.Leaves = append(site.Leaves, leaf)
+	}
+	return len(site.Leaves) == 0
+}
+
+// forest is the leaves of all usable backends, each once.
+type forest struct {
+	all       []*job.Leaf
+	byID      map[string]*job.Leaf
+	byBackend map[string][]*job.Leaf
+}
+
+// add takes in a backend's leaves. They are as old as its last probe, so they are first brought in line with
+// free, which knows what has been placed and has ended since. Of two paths to a leaf, the lower figure counts.
+func (f *forest) add(backend string, leaves []job.Leaf, free int) {
+	for _, leaf := range leaves {
+		free -= leaf.Free
+	}
+	for _, leaf := range leaves {
+		change := min(max(free, -leaf.Free), leaf.Total-leaf.Free)
+		leaf.Free, free = leaf.Free+change, free-change
+		known := f.byID[leaf.ID]
+		if known == nil {
+			known = &leaf
+			f.all, f.byID[leaf.ID] = append(f.all, known), known
+		}
+		known.Free = min(known.Free, leaf.Free)
+		f.byBackend[backend] = append(f.byBackend[backend], known)
+	}
+}
+
+// reserve takes what waiting jobs ask for out of the leaves that they can use, and returns what is left over.
+func (f *forest) reserve(demands []demand) (unmet int) {
+	for _, d := range demands {
+		for _, backend := range d.backends {
+			for _, leaf := range f.byBackend[backend] {
+				taken := min(leaf.Free, d.slots)
+				leaf.Free, d.slots = leaf.Free-taken, d.slots-taken
+			}
+		}
+		unmet += d.slots
+	}
+	return unmet
+}
+
+func sumOf(leaves []*job.Leaf) (total, free int) {
+	for _, leaf := range leaves {
+		total, free = total+leaf.Total, free+leaf.Free
+	}
+	return total, free
+}

@@ -1,0 +1,55 @@
+package federation
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+)
+
+// A job carries its route in its environment, which every protocol has and any site in between passes on.
+const (
+	viaVariable   = "GRIDGATE_VIA"
+	ownerVariable = "GRIDGATE_OWNER"
+)
+
+// takeRoute moves the route out of a new job's environment, and returns whose job it is. The claim of an
+// owner counts only from a gateway that the site believes.
+func (f *Federation) takeRoute(j *job.Job, caller certs.Identity) (certs.Identity, error) {
+	env := j.Spec.Environment
+	via, owner := strings.Fields(env[viaVariable]), env[ownerVariable]
+	if len(via) == 0 && owner == "" {
+		return caller, nil
+	}
+	j.Spec.Environment = maps.Clone(env)
+	delete(j.Spec.Environment, viaVariable)
+	delete(j.Spec.Environment, ownerVariable)
+	if slices.Contains(via, f.id) {
+		return caller, job.Errorf(job.Unsupported, "the job has passed this gateway before: the gateways' backends form a cycle")
+	}
+	j.Via = via
+	if !caller.Gateway || owner == "" || owner == caller.Name {
+		return caller, nil
+	}
+	j.Agent = caller.Name
+	if identify := f.current.Load().Identify; identify != nil {
+		if own, mapped := identify(owner); mapped {
+			return own, nil
+		}
+	}
+	// The parent could have sent the job as its own, so its mapping grants nothing new.
+	caller.Name = owner
+	return caller, nil
+}
+
+// Forwarded is the environment for a job that is handed to another grid: the job's own, what its backend
+// adds, and its route.
+func (t *Task) Forwarded() map[string]string {
+	env := map[string]string{}
+	maps.Copy(env, t.Env)
+	maps.Copy(env, t.Spec.Environment)
+	env[viaVariable], env[ownerVariable] = strings.Join(append(slices.Clone(t.Job.Via), t.gateway), " "), t.Job.Owner
+	return env
+}
