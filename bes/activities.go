@@ -138,13 +138,18 @@ func (h *handler) terminate(ctx context.Context, c *call, reply *etree.Element) 
 }
 
 func (h *handler) clean(ctx context.Context, c *call, reply *etree.Element) error {
+	return h.confirmEach(ctx, c, reply, "Cleaned", func(id job.ID) error { return h.Federation.Clean(ctx, c.who, id) })
+}
+
+// confirmEach applies a change to every activity, and answers with a gg flag for each.
+func (h *handler) confirmEach(ctx context.Context, c *call, reply *etree.Element, flag string, change func(job.ID) error) error {
 	activities, err := h.activities(c, reply)
 	if err != nil {
 		return err
 	}
-	h.changeEach(ctx, c, activities, func(id job.ID) error { return h.Federation.Clean(ctx, c.who, id) })
+	h.changeEach(ctx, c, activities, change)
 	for _, a := range activities {
-		gg.AddText(a.response, "Cleaned", strconv.FormatBool(a.err == nil))
+		gg.AddText(a.response, flag, strconv.FormatBool(a.err == nil))
 		h.addFault(c, a.response, a.err)
 	}
 	return nil

@@ -34,6 +34,7 @@ const replyTimeout = 2 * time.Minute
 type Options struct {
 	Federation *federation.Federation
 	Auth       *certs.Authenticator
+	Keys       *certs.KeyPool
 	// Name is the site's published name.
 	Name string
 	// BaseURL is https://host:port as clients reach it.
@@ -91,6 +92,10 @@ var operations = []operation{
 	{Operation: protocol.StartAcceptingNewActivities, serve: (*handler).setAccepting},
 	{Operation: protocol.ListActivities, serve: (*handler).list},
 	{Operation: protocol.CleanActivities, serve: (*handler).clean},
+	{Operation: protocol.GetProxyKey, serve: (*handler).proxyKey},
+	{Operation: protocol.RenewActivities, serve: (*handler).renew},
+	{Operation: protocol.GetShare, serve: (*handler).share},
+	{Operation: protocol.GetChanges, serve: (*handler).changes},
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -132,7 +137,7 @@ func (h *handler) read(c *call) error {
 		MaxBytes: h.Limits.BodyBytes, BytesSetting: "limits.body_bytes", MaxDepth: h.Limits.Nesting, DepthSetting: "limits.nesting",
 	})
 	if done(); fault == nil {
-		fault = c.CheckHeaders("ID", "ResourceId", protocol.KeyElement)
+		fault = c.CheckHeaders("ID", "ResourceId", protocol.KeyElement, protocol.ProxyElement)
 	}
 	if fault == nil {
 		return nil

@@ -29,8 +29,13 @@ func (h *handler) create(ctx context.Context, c *call, reply *etree.Element) err
 		return err
 	}
 	translators.TakeUploads(&spec)
+	proxy, err := h.proxyIn(c)
+	if err != nil {
+		return err
+	}
 	j, err := h.Federation.Submit(ctx, c.who, federation.Submission{
-		Spec: spec, Front: "bes", Key: c.key(), Source: federation.Source{Language: string(translators.JSDL), Text: source},
+		Spec: spec, Front: "bes", Key: c.key(), Credential: proxy,
+		Source: federation.Source{Language: string(translators.JSDL), Text: source},
 	})
 	if err != nil {
 		return translators.BlameJSDL(definition, err)
@@ -52,7 +57,7 @@ func definitionIn(request *etree.Element) (*etree.Element, error) {
 	for _, e := range slices.Concat(request.ChildElements(), document.ChildElements()) {
 		switch {
 		// A key lasts as long as its job, whatever lifetime the client suggests.
-		case e == document, e == definition, e.Tag == protocol.KeyElement, e.Tag == protocol.KeyElement+"Lifetime":
+		case e == document, e == definition, gg.Is(e, protocol.ProxyElement) && e.Parent() == request, e.Tag == protocol.KeyElement, e.Tag == protocol.KeyElement+"Lifetime":
 		case e.Tag == document.Tag, e.Tag == definition.Tag:
 			return nil, blame(e.Tag, job.Invalid, "CreateActivity takes one %s: send each job by itself", e.Tag)
 		default:

@@ -54,6 +54,10 @@ var portTypes = []portType{
 	{"Gridgate", "Gridgate", []describedOperation{
 		describe(protocol.ListActivities, factory, "NotAuthorized"),
 		describe(protocol.CleanActivities, factory, "NotAuthorized", "InvalidRequestMessage"),
+		describe(protocol.GetProxyKey, factory, "NotAuthorized", "InvalidRequestMessage"),
+		describe(protocol.RenewActivities, factory, "NotAuthorized", "InvalidRequestMessage", "CantApplyOperationToCurrentState"),
+		describe(protocol.GetShare, factory, "NotAuthorized", "UnsupportedFeature"),
+		describe(protocol.GetChanges, factory, "NotAuthorized", "InvalidRequestMessage"),
 	}},
 }
 

@@ -123,6 +123,9 @@ func (c *Credential) TLS() *tls.Certificate {
 // DN is the subject of the end-entity certificate, in slash form: whom c stands for.
 func (c *Credential) DN() string { return slashDN(endEntity(c.Chain).RawSubject) }
 
+// IsProxy reports whether c is a proxy, rather than a certificate from a CA.
+func (c *Credential) IsProxy() bool { return countProxies(c.Chain) > 0 }
+
 // NotAfter is when the first certificate of the chain to expire does.
 func (c *Credential) NotAfter() time.Time { return firstExpiry(c.Chain) }
 

@@ -54,8 +54,12 @@ func (p *KeyPool) Run(ctx context.Context) {
 
 // Key returns the key for a delegation from a client that has proved that it holds leaf. A job can read its
 // proxy's key, so a key serves no other certificate, and this one for only a few minutes.
-func (p *KeyPool) Key(leaf *x509.Certificate) (*rsa.PrivateKey, error) {
-	id := sha256.Sum256(leaf.Raw)
+func (p *KeyPool) Key(leaf *x509.Certificate) (*rsa.PrivateKey, error) { return p.KeyFor("", leaf) }
+
+// KeyFor is Key for a caller who says that it holds leaf. Each caller gets a key of its own, so nobody can
+// come by a key through showing a proxy that another has signed.
+func (p *KeyPool) KeyFor(caller string, leaf *x509.Certificate) (*rsa.PrivateKey, error) {
+	id := sha256.Sum256(append([]byte(caller+"\x00"), leaf.Raw...))
 	p.mu.Lock()
 	lease, ok := p.leases[id]
 	if !ok {

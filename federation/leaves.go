@@ -60,8 +60,8 @@ func (f *forest) add(backend string, leaves []job.Leaf, free int) {
 	}
 }
 
-// reserve takes what waiting jobs ask for out of the leaves that they can use, and returns what is left over.
-func (f *forest) reserve(demands []demand) (unmet int) {
+// reserve takes what waiting jobs ask for out of the leaves that they can use.
+func (f *forest) reserve(demands []demand) {
 	for _, d := range demands {
 		for _, backend := range d.backends {
 			for _, leaf := range f.byBackend[backend] {
@@ -69,9 +69,7 @@ func (f *forest) reserve(demands []demand) (unmet int) {
 				leaf.Free, d.slots = leaf.Free-taken, d.slots-taken
 			}
 		}
-		unmet += d.slots
 	}
-	return unmet
 }
 
 func sumOf(leaves []*job.Leaf) (total, free int) {

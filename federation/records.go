@@ -36,7 +36,7 @@ const (
 	waitingCounter    = "waiting"
 	claimedCounter    = "claimed/" // + backend: the slots of its attempts
 	wantedCounter     = "wanted/"  // + class: the slots of its waiting jobs
-	parentCounter     = "parent/"  // + a parent gateway's name: the slots that its jobs have or wait for
+	parentCounter     = "parent/"  // + a parent gateway's opaque name, a slash and one of the last two: its jobs' part of that
 	drainedCounter    = "drained/" // + backend: 1 while it is drained
 	ownerCounters     = "owner"    // by owner: unfinished jobs
 )
@@ -50,6 +50,8 @@ func keyOf(kind string, id job.ID) store.Key { return store.Key{Kind: kind, ID: 
 func classOf(backends []string) string { return strings.Join(backends, ",") }
 
 func backendsOf(class string) []string { return strings.Split(class, ",") }
+
+func parentPrefix(parent string) string { return parentCounter + opaque(parent) + "/" }
 
 // A due entry is a time and a job id, and sorts by the time.
 const dueLayout = "20060102T150405.000000000"
@@ -77,6 +79,11 @@ func footprintOf(j *job.Job) footprint {
 		fp.entries = append(fp.entries, store.Entry{Index: name, Value: value})
 	}
 	add := func(name string, n int) { fp.counts[counter{siteCounters, name}] += int64(n) }
+	addSlots := func(name string, n int) {
+		if add(name, n); len(j.Via) > 0 {
+			add(parentPrefix(cmp.Or(j.Agent, j.Owner))+name, n)
+		}
+	}
 
 	id := string(j.ID)
 	index(allIndex, id)
@@ -95,15 +102,12 @@ func footprintOf(j *job.Job) footprint {
 		index(activeIndex, id)
 	}
 	if holdsSlots(j.State) {
-		add(claimedCounter+j.Attempt().Backend, j.Attempt().Slots)
-	}
-	if len(j.Via) > 0 && (j.State == job.Waiting || holdsSlots(j.State)) {
-		add(parentCounter+cmp.Or(j.Agent, j.Owner), j.Spec.SlotCount())
+		addSlots(claimedCounter+j.Attempt().Backend, j.Attempt().Slots)
 	}
 	switch j.State {
 	case job.Waiting:
 		index(waitingIndex+classOf(j.Eligible), id)
-		add(wantedCounter+classOf(j.Eligible), j.Spec.SlotCount())
+		addSlots(wantedCounter+classOf(j.Eligible), j.Spec.SlotCount())
 		add(waitingCounter, 1)
 	case job.StagingIn, job.Queued:
 		add(waitingCounter, 1)

@@ -17,18 +17,6 @@ type Snapshot struct {
 	// Jobs counts all that are stored, final ones too.
 	Jobs     int             `json:"jobs"`
 	Backends []BackendStatus `json:"backends"`
-	// Leaves sum to Slots.
-	Leaves []job.Leaf `json:"leaves"`
-
-	// asked is the slots in use or asked for, which unlike Slots.Used can pass the total.
-	asked    int
-	counters map[string]int64
-}
-
-// Foreign counts the slots that others than one parent gateway use or ask for. From that, the parent knows
-// its room here at any moment without asking again.
-func (s *Snapshot) Foreign(parent string) int {
-	return min(max(s.asked-int(s.counters[parentCounter+parent]), 0), s.Slots.Total)
 }
 
 // BackendStatus is one backend in a Snapshot.
@@ -54,37 +42,34 @@ func (f *Federation) Site(ctx context.Context) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	snapshot := Snapshot{Jobs: int(counters[jobsCounter]), counters: counters}
+	snapshot := Snapshot{Jobs: int(counters[jobsCounter])}
 	if snapshot.Accepting, err = f.accepting(ctx); err != nil {
 		return Snapshot{}, err
 	}
-	leaves := forest{byID: map[string]*job.Leaf{}, byBackend: map[string][]*job.Leaf{}}
-	for _, m := range f.current.Load().members {
-		latest := m.latest.Load()
-		status, usable := m.status(latest, counters, f.now())
-		snapshot.Backends = append(snapshot.Backends, status)
-		free := -int(counters[claimedCounter+m.Name])
-		if usable {
-			free += latest.site.share()
-			leaves.add(m.Name, latest.site.Leaves, max(free, 0))
-		}
-		snapshot.asked += max(-free, 0)
-	}
-	snapshot.asked += leaves.reserve(wantedSlots(counters))
-
-	for i := range snapshot.Backends {
-		backend := &snapshot.Backends[i]
-		backend.Total, backend.Free = sumOf(leaves.byBackend[backend.Name])
-	}
-	for _, leaf := range leaves.all {
-		snapshot.Leaves = append(snapshot.Leaves, *leaf)
-	}
-	total, free := sumOf(leaves.all)
+	var leaves []*job.Leaf
+	snapshot.Backends, leaves = survey(f.current.Load().members, counters, f.now())
+	total, free := sumOf(leaves)
 	snapshot.Slots = job.Slots{
 		Total: total, Free: free, Used: total - free, Running: int(counters[runningCounter]), Waiting: int(counters[waitingCounter]),
 	}
-	snapshot.asked += snapshot.Slots.Used
 	return snapshot, nil
+}
+
+// survey describes backends, and lists their leaves with what is free once every waiting job has its slots.
+func survey(members []*member, counters map[string]int64, now time.Time) (backends []BackendStatus, all []*job.Leaf) {
+	leaves := forest{byID: map[string]*job.Leaf{}, byBackend: map[string][]*job.Leaf{}}
+	for _, m := range members {
+		latest := m.latest.Load()
+		status, usable := m.status(latest, counters, now)
+		if backends = append(backends, status); usable {
+			leaves.add(m.Name, latest.site.Leaves, max(latest.site.share()-int(counters[claimedCounter+m.Name]), 0))
+		}
+	}
+	leaves.reserve(wantedSlots(counters))
+	for i := range backends {
+		backends[i].Total, backends[i].Free = sumOf(leaves.byBackend[backends[i].Name])
+	}
+	return backends, leaves.all
 }
 
 func (m *member) status(latest *reading, counters map[string]int64, now time.Time) (status BackendStatus, usable bool) {

@@ -41,10 +41,12 @@ type Source struct {
 	Text     []byte `json:"text"`
 }
 
+var errLimitedProxy = job.Errorf(job.Denied, "a limited proxy may not submit jobs here: use a full one")
+
 // Submit accepts a job. It returns only once the job is durable.
 func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission Submission) (*job.Job, error) {
 	if who.QueryOnly {
-		return nil, job.Errorf(job.Denied, "a limited proxy may not submit jobs here: use a full one")
+		return nil, errLimitedProxy
 	}
 	repeatKey := repeatKeyOf(who.Name, submission.Key)
 	if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {

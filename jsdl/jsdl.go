@@ -162,6 +162,7 @@ const (
 type Extensions struct {
 	Launch        string
 	Processes     uint64
+	GPUs          uint64
 	Scratch       Value
 	StartInHome   bool
 	AppendOutput  bool

@@ -186,6 +186,7 @@ func (r *reader) extensions(description *etree.Element) Extensions {
 	return Extensions{
 		Launch:        r.text(r.one(description, "Launch")),
 		Processes:     r.count(r.one(description, "Processes")),
+		GPUs:          r.count(r.one(description, "GPUs")),
 		Scratch:       r.path(r.one(description, "Scratch")),
 		StartInHome:   r.flag(r.one(description, "StartInHome")),
 		AppendOutput:  r.flag(r.one(description, "AppendOutput")),

@@ -48,6 +48,7 @@ func (w *writer) definition(d *Definition) *etree.Element {
 	}
 	w.text(description, gg, "Launch", d.Extensions.Launch)
 	writeCount(description, gg, "Processes", d.Extensions.Processes)
+	writeCount(description, gg, "GPUs", d.Extensions.GPUs)
 	w.path(description, gg, "Scratch", d.Extensions.Scratch)
 	writeFlag(description, gg, "StartInHome", d.Extensions.StartInHome)
 	writeFlag(description, gg, "AppendOutput", d.Extensions.AppendOutput)

@@ -102,7 +102,7 @@ func (r *jsdlReader) program() {
 		Stdin:      r.locate("Input", app.Input),
 		Stdout:     r.locate("Output", app.Output),
 		Stderr:     r.locate("Error", app.Error),
-		Account:    app.UserName, Group: app.GroupName,
+		Account:    app.UserName, Group: app.GroupName, GPUs: asCount(extensions.GPUs),
 		StartInHome: extensions.StartInHome, AppendOutput: extensions.AppendOutput, NotRerunnable: extensions.NotRerunnable,
 	}
 	if len(r.Projects) > 0 {

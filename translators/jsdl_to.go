@@ -83,6 +83,7 @@ func (w *jsdlWriter) program() {
 	}
 	w.Extensions = jsdl.Extensions{
 		Scratch: w.value(spec.Scratch), StartInHome: spec.StartInHome, AppendOutput: spec.AppendOutput, NotRerunnable: spec.NotRerunnable,
+		GPUs: uint64(spec.GPUs),
 	}
 	if spec.Launch == job.LaunchMPI {
 		app.Parallel = &jsdl.Parallel{Variation: jsdl.VariationMPI, Processes: uint64(spec.Processes)}

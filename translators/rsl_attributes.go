@@ -51,6 +51,7 @@ var rslAttributes = indexRSLAttributes([]rslAttribute{
 	{"stderr_position", protocol.BadStderrPosition, rslForAny},
 	{"count", protocol.BadCount, rslForJob},
 	{"host_count", protocol.BadHostCount, rslForJob},
+	{"gpus", protocol.BadRSL, rslForJob}, // gridgate's own
 	{"job_type", protocol.BadJobType, rslForJob},
 	{"max_time", protocol.BadMaxTime, rslForJob},
 	{"max_wall_time", protocol.BadMaxWallTime, rslForJob},

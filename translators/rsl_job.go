@@ -91,7 +91,7 @@ func (r *rslReader) readEnvironment(spec *job.Spec) {
 func (r *rslReader) readSlots(spec *job.Spec) {
 	count := int(r.integer("count", 1, math.MaxInt32))
 	spec.Hosts = int(r.integer("host_count", 0, math.MaxInt32))
-	spec.Slots = max(count, spec.Hosts)
+	spec.Slots, spec.GPUs = max(count, spec.Hosts), int(r.integer("gpus", 0, math.MaxInt32))
 	switch kind := r.word("job_type"); {
 	case kind == "single":
 	case kind == "multiple", !r.has("job_type"):

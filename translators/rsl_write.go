@@ -237,6 +237,7 @@ func (w *rslWriter) warnOfTheRest() {
 		{"the job's name", spec.Name != ""},
 		{"the application's version", spec.Executable == "" && spec.ApplicationVersion != ""},
 		{"exclusive execution", spec.Exclusive},
+		{"GPUs to a Globus gatekeeper", spec.GPUs > 0},
 		{"disk space", spec.DiskBytes > 0},
 		{"the operating system", spec.OS != ""},
 		{"the CPU architecture", spec.Architecture != ""},

@@ -26,6 +26,8 @@ const (
 	// replyTimeout outlasts the longest wait that the client asks for.
 	replyTimeout  = 2 * time.Minute
 	maxReplyBytes = 256 << 20
+	// idleConnections spares a busy parent gateway its handshakes.
+	idleConnections = 32
 )
 
 // Options says how to reach a site and who asks.
@@ -60,7 +62,7 @@ func New(address string, options Options) (*Client, error) {
 		Transport: &http.Transport{
 			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: options.TLS,
 			TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: replyTimeout,
-			ExpectContinueTimeout: time.Second, IdleConnTimeout: connectTimeout,
+			ExpectContinueTimeout: time.Second, IdleConnTimeout: connectTimeout, MaxIdleConnsPerHost: idleConnections,
 		},
 		// A redirect would carry the password to a host that nobody named.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

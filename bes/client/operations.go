@@ -37,12 +37,15 @@ type Result struct {
 
 // Create submits a JobDefinition. With a key, a gridgate answers a repeat with the first job.
 func (c *Client) Create(ctx context.Context, definition *etree.Element, key string) (Activity, error) {
+	return c.create(ctx, definition, key)
+}
+
+func (c *Client) create(ctx context.Context, definition *etree.Element, key string, headers ...*etree.Element) (Activity, error) {
 	request := bes.New(protocol.CreateActivity.Name)
 	bes.Add(request, "ActivityDocument").AddChild(soap.Detach(definition))
-	var headers []*etree.Element
 	if key != "" { // in a header, so that other sites pass over it
 		headers = append(headers, gg.New(protocol.KeyElement))
-		headers[0].SetText(key)
+		headers[len(headers)-1].SetText(key)
 	}
 	reply, err := c.call(ctx, protocol.CreateActivity, request, headers...)
 	if err != nil {
@@ -57,7 +60,7 @@ func (c *Client) Create(ctx context.Context, definition *etree.Element, key stri
 
 // Statuses asks after activities. The results are in their order.
 func (c *Client) Statuses(ctx context.Context, activities ...Activity) ([]Result, error) {
-	return c.each(ctx, protocol.GetActivityStatuses, activities, 0, readStatus)
+	return c.each(ctx, protocol.GetActivityStatuses, activities, nil, readStatus)
 }
 
 func readStatus(response *etree.Element) (job.Summary, error) {
@@ -77,7 +80,12 @@ func readStatus(response *etree.Element) (job.Summary, error) {
 func (c *Client) Await(ctx context.Context, activity Activity, atMost time.Duration) (job.Summary, error) {
 	pace := time.NewTimer(min(atMost, pollInterval))
 	defer pace.Stop()
-	results, err := c.each(ctx, protocol.GetActivityStatuses, []Activity{activity}, min(atMost, longestWait), readStatus)
+	var wait *etree.Element
+	if atMost > 0 && activity.AtGateway() {
+		wait = gg.New("Wait")
+		wait.CreateAttr("seconds", strconv.FormatFloat(min(atMost, longestWait).Seconds(), 'f', -1, 64))
+	}
+	results, err := c.each(ctx, protocol.GetActivityStatuses, []Activity{activity}, wait, readStatus)
 	if err != nil {
 		return job.Summary{}, err
 	}
@@ -102,7 +110,7 @@ func (c *Client) Wait(ctx context.Context, activity Activity) (job.Summary, erro
 
 // Terminate cancels activities.
 func (c *Client) Terminate(ctx context.Context, activities ...Activity) ([]Result, error) {
-	return c.each(ctx, protocol.TerminateActivities, activities, 0, func(response *etree.Element) (job.Summary, error) {
+	return c.each(ctx, protocol.TerminateActivities, activities, nil, func(response *etree.Element) (job.Summary, error) {
 		if soap.True(bes.Text(response, "Terminated")) || soap.True(bes.Text(response, "Cancelled")) {
 			return job.Summary{}, nil
 		}
@@ -115,21 +123,36 @@ func (c *Client) Clean(ctx context.Context, activities ...Activity) ([]Result, e
 	if !allAtGateway(activities) {
 		return nil, errNotGateway("remove a job")
 	}
-	return c.each(ctx, protocol.CleanActivities, activities, 0, func(response *etree.Element) (job.Summary, error) {
-		if soap.True(gg.Text(response, "Cleaned")) {
-			return job.Summary{}, nil
-		}
-		return job.Summary{}, faultIn(response, "would not remove the job")
-	})
+	return c.each(ctx, protocol.CleanActivities, activities, nil, confirmed("Cleaned", "would not remove the job"))
 }
 
-// each runs a vector operation in batches, and pairs the responses by position.
-func (c *Client) each(ctx context.Context, operation protocol.Operation, activities []Activity, wait time.Duration,
+// confirmed reads a response that holds a gg flag.
+func confirmed(flag, otherwise string) func(*etree.Element) (job.Summary, error) {
+	return func(response *etree.Element) (job.Summary, error) {
+		if soap.True(gg.Text(response, flag)) {
+			return job.Summary{}, nil
+		}
+		return job.Summary{}, faultIn(response, otherwise)
+	}
+}
+
+// Documents returns the JSDL of activities. One that the site does not show is nil.
+func (c *Client) Documents(ctx context.Context, activities ...Activity) (definitions []*etree.Element, err error) {
+	_, err = c.each(ctx, protocol.GetActivityDocuments, activities, nil, func(response *etree.Element) (job.Summary, error) {
+		definitions = append(definitions, response.SelectElement("JobDefinition"))
+		return job.Summary{}, nil
+	})
+	return definitions, err
+}
+
+// each runs a vector operation in batches, and pairs the responses by position. Each request ends with
+// extra, unless that is nil.
+func (c *Client) each(ctx context.Context, operation protocol.Operation, activities []Activity, extra *etree.Element,
 	read func(response *etree.Element) (job.Summary, error),
 ) ([]Result, error) {
 	size := gatewayBatch
 	if !allAtGateway(activities) {
-		size, wait = foreignBatch, 0
+		size = foreignBatch
 	}
 	var results []Result
 	for batch := range slices.Chunk(activities, size) {
@@ -140,8 +163,8 @@ func (c *Client) each(ctx context.Context, operation protocol.Operation, activit
 				return nil, err
 			}
 		}
-		if wait > 0 {
-			gg.Add(request, "Wait").CreateAttr("seconds", strconv.FormatFloat(wait.Seconds(), 'f', -1, 64))
+		if extra != nil {
+			request.AddChild(extra.Copy())
 		}
 		reply, err := c.call(ctx, operation, request)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/beevik/etree"
 
 	"gridgate/bes/protocol"
+	"gridgate/federation/job"
 	"gridgate/soap"
 )
 
@@ -54,4 +55,27 @@ func (c *Client) attributes(ctx context.Context, withActivities bool) (*etree.El
 		return nil, errors.New("the site's reply holds no attributes")
 	}
 	return attributes, nil
+}
+
+// Share asks a gridgate what the caller can use of it through a queue, which may be empty.
+func (c *Client) Share(ctx context.Context, queue string) (job.Share, error) {
+	request := gg.New(protocol.GetShare.Name)
+	request.CreateAttr("queue", queue)
+	reply, err := c.call(ctx, protocol.GetShare, request)
+	if err != nil {
+		return job.Share{}, err
+	}
+	return protocol.ReadShare(reply), nil
+}
+
+// Changes waits, for up to a minute, until some of the caller's jobs at a gridgate have changed. The first
+// cursor is zero.
+func (c *Client) Changes(ctx context.Context, cursor uint64) (job.News, error) {
+	request := gg.New(protocol.GetChanges.Name)
+	request.CreateAttr("cursor", strconv.FormatUint(cursor, 10))
+	reply, err := c.call(ctx, protocol.GetChanges, request)
+	if err != nil {
+		return job.News{}, err
+	}
+	return protocol.ReadNews(reply)
 }

@@ -20,7 +20,7 @@ type Operation struct {
 	Name string
 }
 
-// The operations. The last two are gridgate's own.
+// The operations. Those in gg are gridgate's own.
 var (
 	CreateActivity               = Operation{Factory, "CreateActivity"}
 	GetActivityStatuses          = Operation{Factory, "GetActivityStatuses"}
@@ -31,6 +31,10 @@ var (
 	StartAcceptingNewActivities  = Operation{Management, "StartAcceptingNewActivities"}
 	ListActivities               = Operation{gg, "ListActivities"}
 	CleanActivities              = Operation{gg, "CleanActivities"}
+	GetProxyKey                  = Operation{gg, "GetProxyKey"}
+	RenewActivities              = Operation{gg, "RenewActivities"}
+	GetShare                     = Operation{gg, "GetShare"}
+	GetChanges                   = Operation{gg, "GetChanges"}
 )
 
 var portTypes = map[soap.Namespace]string{Factory: "BESFactoryPortType", Management: "BESManagementPortType", gg: "GridgatePortType"}
@@ -40,3 +44,6 @@ func (o Operation) Action() string { return o.URI + "/" + portTypes[o.Namespace]
 
 // KeyElement is the local name of the element, in any namespace, that makes CreateActivity safe to repeat.
 const KeyElement = "IdempotentActivityID"
+
+// ProxyElement is the gg element that holds a delegated chain.
+const ProxyElement = "Proxy"

@@ -64,10 +64,7 @@ func AddSite(parent *etree.Element, site *Site, lists Lists) {
 	Factory.AddText(e, "BESExtension", Profile.URI+"/BasicFilter")
 	Factory.AddText(e, "BESExtension", gg.URI)
 	Factory.AddText(e, "LocalResourceManagerType", gg.URI)
-	slots := gg.Add(e, "Slots")
-	for _, figure := range slotFigures(site.Slots) {
-		slots.CreateAttr(figure.name, strconv.Itoa(*figure.value))
-	}
+	writeFigures(gg.Add(e, "Slots"), slotFigures(site.Slots))
 }
 
 func addBackend(parent *etree.Element, backend Resource) {
@@ -111,9 +108,7 @@ func ReadSite(e *etree.Element) *Site {
 	}
 	if slots := gg.Child(e, "Slots"); slots != nil {
 		site.Slots = &job.Slots{}
-		for _, figure := range slotFigures(site.Slots) {
-			*figure.value = int(number(slots.SelectAttrValue(figure.name, "")))
-		}
+		readFigures(slots, slotFigures(site.Slots))
 	}
 	return site
 }
@@ -136,6 +131,18 @@ func readResource(e *etree.Element) Resource {
 type figure struct {
 	name  string
 	value *int
+}
+
+func writeFigures(e *etree.Element, figures []figure) {
+	for _, figure := range figures {
+		e.CreateAttr(figure.name, strconv.Itoa(*figure.value))
+	}
+}
+
+func readFigures(e *etree.Element, figures []figure) {
+	for _, figure := range figures {
+		*figure.value = int(number(e.SelectAttrValue(figure.name, "")))
+	}
 }
 
 func slotFigures(slots *job.Slots) []figure {

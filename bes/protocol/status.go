@@ -55,6 +55,12 @@ func AddStatus(parent *etree.Element, summary job.Summary) {
 			gg.AddText(e, part[0], part[1])
 		}
 	}
+	if summary.Signal != 0 {
+		gg.AddText(e, "Signal", strconv.Itoa(summary.Signal))
+	}
+	for _, move := range summary.Moves {
+		gg.AddText(e, "Move", move.Reason).CreateAttr("backend", move.Backend)
+	}
 }
 
 // ReadStatus reads any site's ActivityStatus. It leaves the ID empty.
@@ -64,6 +70,10 @@ func ReadStatus(e *etree.Element) (job.Summary, error) {
 		Backend: gg.Text(e, "Backend"), Reason: gg.Text(e, "Reason"), Code: job.Code(gg.Text(e, "Code")),
 	}
 	summary.Submitted, _ = time.Parse(time.RFC3339Nano, gg.Text(e, "Submitted")) // only a gridgate says
+	summary.Signal = int(number(gg.Text(e, "Signal")))
+	for _, move := range gg.Children(e, "Move") {
+		summary.Moves = append(summary.Moves, job.Move{Backend: move.SelectAttrValue("backend", ""), Reason: soap.Text(move)})
+	}
 	// UNICORE has an ExitCode and a Fault of its own.
 	if code, err := strconv.Atoi(soap.Text(e.SelectElement("ExitCode"))); err == nil {
 		summary.ExitCode = &code

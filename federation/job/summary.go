@@ -15,22 +15,40 @@ type Summary struct {
 	Backend  string `json:"backend"`
 	ExitCode *int   `json:"exit_code"`
 	Reason   string `json:"reason"`
+	// Signal is the one that ended the program, if any did.
+	Signal int `json:"signal,omitempty"`
 	// Code classifies the Reason of a job that failed or was cancelled.
 	Code      Code      `json:"code,omitempty"`
 	Submitted time.Time `json:"submitted,omitzero"`
+	// Moves lists the backends that the job has left for another, in order.
+	Moves []Move `json:"moves,omitempty"`
+}
+
+// Move is an attempt that was given up.
+type Move struct {
+	Backend string `json:"backend"`
+	Reason  string `json:"reason"`
 }
 
 // Summary sums the job up.
 func (j *Job) Summary() Summary {
 	summary := Summary{
 		ID: j.ID, Name: j.Spec.Name, State: j.State, Owner: j.Owner,
-		Backend: j.Backend(), ExitCode: j.ExitCode, Submitted: j.Submitted(),
+		Backend: j.Backend(), ExitCode: j.ExitCode, Signal: j.Signal, Submitted: j.Submitted(),
+	}
+	for _, attempt := range j.Attempts {
+		if attempt.Failure != nil {
+			summary.Moves = append(summary.Moves, Move{attempt.Backend, attempt.Failure.Message})
+		}
 	}
 	switch {
 	case j.Failure != nil:
 		summary.Reason, summary.Code = j.Failure.Message, j.Failure.Code
 	case j.Signal != 0:
 		summary.Reason = fmt.Sprintf("the program was ended by signal %d (%s)", j.Signal, syscall.Signal(j.Signal))
+	case len(summary.Moves) > 0 && !j.State.Final():
+		last := summary.Moves[len(summary.Moves)-1]
+		summary.Reason = fmt.Sprintf("moved from %s: %s", last.Backend, last.Reason)
 	case j.State == Held && j.AwaitsCommit:
 		summary.Reason = "awaiting the client's commit"
 	case j.State == Held && len(j.AwaitsUploads) > 0:
@@ -49,13 +67,4 @@ type Slots struct {
 	// Running and Waiting count this gateway's jobs. Waiting includes those queued at a backend.
 	Running int `json:"running"`
 	Waiting int `json:"waiting"`
-}
-
-// Leaf is a set of slots at the bottom of a federation. A gateway that reaches one by two paths counts it once.
-type Leaf struct {
-	ID    string `json:"id"`
-	Total int    `json:"total"`
-	Free  int    `json:"free"`
-	// Via lists the ids of the gateways that have passed it up, the lowest first.
-	Via []string `json:"via,omitempty"`
 }

@@ -41,6 +41,11 @@ func (c Client) Site(ctx context.Context) (federation.Snapshot, error) {
 	return call[federation.Snapshot](ctx, c, "site", struct{}{})
 }
 
+// Drain drains or resumes a backend, and returns the site as that leaves it.
+func (c Client) Drain(ctx context.Context, drainage Drainage) (federation.Snapshot, error) {
+	return call[federation.Snapshot](ctx, c, "drain", drainage)
+}
+
 // Whois explains how a DN or a user name is mapped.
 func (c Client) Whois(ctx context.Context, name string) (certs.Explanation, error) {
 	return call[certs.Explanation](ctx, c, "whois", name)

@@ -42,6 +42,12 @@ type Cancellation struct {
 	Refusals []string
 }
 
+// Drainage is a backend, and whether it is to be drained or resumed.
+type Drainage struct {
+	Backend string
+	Drained bool
+}
+
 type service struct {
 	*federation.Federation
 	log *slog.Logger
@@ -53,6 +59,7 @@ func NewHandler(f *federation.Federation, whois func(name string) certs.Explanat
 	route(routes, "jobs", s.jobs)
 	route(routes, "job", s.job)
 	route(routes, "cancel", s.cancel)
+	route(routes, "drain", s.drain)
 	route(routes, "site", func(ctx context.Context, _ certs.Identity, _ struct{}) (federation.Snapshot, error) {
 		return f.Site(ctx)
 	})
@@ -107,6 +114,13 @@ func (s service) job(ctx context.Context, who certs.Identity, id job.ID) (Detail
 		detail.Session = w.Session
 	}
 	return detail, nil
+}
+
+func (s service) drain(ctx context.Context, who certs.Identity, drainage Drainage) (federation.Snapshot, error) {
+	if err := s.SetDrained(ctx, who, drainage.Backend, drainage.Drained); err != nil {
+		return federation.Snapshot{}, err
+	}
+	return s.Site(ctx)
 }
 
 func (s service) cancel(ctx context.Context, who certs.Identity, selection Selection) (Cancellation, error) {

@@ -58,6 +58,8 @@ func adminCommand() *cobra.Command {
 	}
 	verb("job ID", "Show one job with its history", "job 1l3kq8e2p0a-9ck2v7ha", cobra.ExactArgs(1), call.job)
 	verb("backends", "Show each backend's health and slots", "backends --json", cobra.NoArgs, call.backends)
+	verb("drain NAME", "Keep new jobs off a backend, and let those that it has run on", "drain cluster", cobra.ExactArgs(1), call.drain(true))
+	verb("resume NAME", "Bring back a backend that is drained or set aside", "resume cluster", cobra.ExactArgs(1), call.drain(false))
 	verb("whois DN", "Explain how a DN or a user name is mapped", "whois /DC=org/DC=example/CN=alice", cobra.ExactArgs(1), call.whois)
 	return cmd
 }
@@ -119,17 +121,34 @@ func (c *adminCall) backends(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return c.printSite(site)
+}
+
+func (c *adminCall) drain(drained bool) func(context.Context) error {
+	return func(ctx context.Context) error {
+		site, err := c.Drain(ctx, admin.Drainage{Backend: c.args[0], Drained: drained})
+		if err != nil {
+			return err
+		}
+		return c.printSite(site)
+	}
+}
+
+func (c *adminCall) printSite(site federation.Snapshot) error {
 	if c.asJSON {
 		return printJSON(c.out, site.Backends)
 	}
 	rows := [][]string{{"NAME", "TYPE", "HEALTH", "SLOTS", "FREE", "REASON"}}
 	for _, b := range site.Backends {
+		if b.Drained {
+			b.Health += ",drained"
+		}
 		rows = append(rows, []string{b.Name, b.Type, string(b.Health), strconv.Itoa(b.Total), strconv.Itoa(b.Free), b.Reason})
 	}
 	if err := printTable(c.out, rows); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(c.out, "\n"+slotsLine(site.Slots))
+	_, err := fmt.Fprintln(c.out, "\n"+slotsLine(site.Slots))
 	return err
 }
 

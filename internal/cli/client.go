@@ -20,7 +20,7 @@ import (
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), submitCommand(), listCommand(), statusCommand(), cancelCommand(), getCommand(), cleanCommand(),
-		infoCommand(), translateCommand(),
+		renewCommand(), infoCommand(), translateCommand(),
 	}
 }
 
@@ -31,8 +31,10 @@ as grid tools find them (X509_USER_PROXY, X509_CERT_DIR). With --user, the passw
 type siteCall struct {
 	*client.Client
 	// args follow the URL.
-	args          []string
-	asJSON        bool
+	args   []string
+	asJSON bool
+	// delegates says that new jobs get a proxy of the user's credential.
+	delegates     bool
 	in            io.Reader
 	out, progress io.Writer
 }
@@ -48,6 +50,8 @@ func onSite(cmd *cobra.Command, run func(context.Context, *siteCall) error) *cob
 			return err
 		}
 		defer call.Close()
+		withheld, err := cmd.Flags().GetBool(noDelegateFlag)
+		call.delegates = err == nil && !withheld && *user == ""
 		call.args, call.in, call.out, call.progress = args[1:], cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 		return run(cmd.Context(), call)
 	}

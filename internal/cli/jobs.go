@@ -101,15 +101,20 @@ func cleanAtSite(ctx context.Context, c *siteCall) error {
 	if err != nil {
 		return err
 	}
+	return c.printDone("removed", results)
+}
+
+// printDone lists the jobs to which something was done.
+func (c *siteCall) printDone(verb string, results []client.Result) error {
 	jobs, outcome := c.sift(results)
-	removed := []named{}
+	done := []named{}
 	for _, j := range jobs {
-		if removed = append(removed, named{j.ID}); !c.asJSON {
-			fmt.Fprintln(c.out, "removed", j.ID)
+		if done = append(done, named{j.ID}); !c.asJSON {
+			fmt.Fprintln(c.out, verb, j.ID)
 		}
 	}
 	if c.asJSON {
-		return errors.Join(printJSON(c.out, removed), outcome)
+		return errors.Join(printJSON(c.out, done), outcome)
 	}
 	return outcome
 }

@@ -108,7 +108,7 @@ func openInput(name string) (*os.File, int64, error) {
 
 // send submits a job and uploads its inputs. A job whose inputs do not all arrive is cancelled.
 func (c *siteCall) send(ctx context.Context, p *parcel, key string) (err error) {
-	if p.activity, err = c.Create(ctx, p.definition, key); err != nil {
+	if p.activity, err = c.create(ctx, p.definition, key); err != nil {
 		return err
 	}
 	if !p.activity.AtGateway() {

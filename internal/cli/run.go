@@ -40,17 +40,18 @@ An interrupt cancels the job. Its files stay at the site until "gridgate clean",
 	flags.StringVar(&options.spec.Name, "name", "", "the job's `NAME`")
 	flags.StringArrayVarP(&options.spec.Queues, "queue", "q", nil, "run on the backend of this `NAME`")
 	flags.IntVarP(&options.spec.Slots, "slots", "n", 1, "the `NUMBER` of slots to take")
+	flags.IntVar(&options.spec.GPUs, "gpus", 0, "the `NUMBER` of GPUs to take")
 	flags.DurationVar(&options.wallTime, "wall-time", 0, "end the job after this `TIME`, such as 90s or 2h")
 	flags.StringArrayVarP(&options.variables, "env", "e", nil, "set `NAME=VALUE` in the job's environment")
 	flags.StringArrayVarP(&options.inputs, "input", "i", nil, "upload this `FILE` first")
 	flags.StringVar(&options.stdin, "stdin", "", "upload this `FILE` as standard input")
-	return onSite(cmd, func(ctx context.Context, c *siteCall) error { return c.run(ctx, &options) })
+	return onSite(delegating(cmd), func(ctx context.Context, c *siteCall) error { return c.run(ctx, &options) })
 }
 
 func (o *runOptions) parcel(command []string) (*parcel, error) {
 	spec := o.spec
-	if spec.Slots < 1 || o.wallTime < 0 || command[0] == "" {
-		return nil, usageError("the command may not be empty, --slots must be at least 1, and --wall-time may not be negative")
+	if spec.Slots < 1 || o.wallTime < 0 || spec.GPUs < 0 || command[0] == "" {
+		return nil, usageError("the command may not be empty, --slots must be at least 1, and --wall-time and --gpus may not be negative")
 	}
 	spec.Executable, spec.Arguments, spec.Stdout, spec.Stderr = command[0], command[1:], "stdout", "stderr"
 	spec.WallTime, spec.Environment = job.Seconds(math.Ceil(o.wallTime.Seconds())), map[string]string{}

@@ -33,7 +33,7 @@ and the exit status is 0 only if every job finished with the exit code 0.`,
 	}
 	cmd.Flags().BoolVar(&options.wait, "wait", false, "wait until the job has ended")
 	cmd.Flags().StringVar(&options.key, "key", "", "make a repeat with the same `KEY` return the first job")
-	return onSite(cmd, func(ctx context.Context, c *siteCall) error { return c.submit(ctx, options) })
+	return onSite(delegating(cmd), func(ctx context.Context, c *siteCall) error { return c.submit(ctx, options) })
 }
 
 func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
@@ -93,7 +93,7 @@ func (c *siteCall) readParcels(file string) ([]*parcel, error) {
 	return parcels, nil
 }
 
-// withoutGASS reads RSL's https URLs as web servers. A GASS server needs a delegated proxy, which BES cannot carry.
+// withoutGASS reads RSL's https URLs as web servers. Only a GRAM client runs a GASS server.
 func withoutGASS(spec *job.Spec) {
 	for _, transfers := range [][]job.Transfer{spec.StageIn, spec.StageOut} {
 		for i := range transfers {

@@ -114,9 +114,7 @@ func accountOptions(cfg *config.Config) runas.Options {
 }
 
 func (s *Server) serve(cfg *config.Config) {
-	if len(s.listeners.gram) > 0 {
-		s.workers.Go(func() { s.keys.Run(s.life) })
-	}
+	s.workers.Go(func() { s.keys.Run(s.life) })
 	s.serveHTTPS(cfg)
 	s.serveGRAM()
 	s.serveHTTP(s.newHTTPServer(cfg, s.opsHandler()), s.listeners.ops)

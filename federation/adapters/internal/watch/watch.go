@@ -15,6 +15,10 @@ type Poll[News any] func(ctx context.Context, tasks []*federation.Task) (map[str
 
 // Board polls while anybody waits, and costs nothing otherwise.
 type Board[News any] struct {
+	// Eager starts a poll for each new waiter, for a Poll that asks only about what may have changed.
+	// Set it before the first Await.
+	Eager bool
+
 	poll  Poll[News]
 	every time.Duration
 	poked chan struct{}
@@ -54,7 +58,7 @@ func (b *Board[News]) Await(ctx context.Context, task *federation.Task, matters 
 	w := &waiter[News]{task, matters, make(chan News, 1)}
 	b.mu.Lock()
 	b.waiters[w] = true
-	if len(b.waiters) == 1 {
+	if len(b.waiters) == 1 || b.Eager {
 		b.Poke()
 	}
 	b.mu.Unlock()

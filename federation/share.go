@@ -1,0 +1,97 @@
+package federation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+	"gridgate/internal/store"
+)
+
+// Share is what a parent gateway can use of this one, through one queue.
+func (f *Federation) Share(ctx context.Context, who certs.Identity, queue string) (job.Share, error) {
+	members := f.current.Load().named(who.Backends, []string{cmp.Or(queue, job.AnyQueue)})
+	if who.QueryOnly {
+		return job.Share{}, errLimitedProxy
+	}
+	if len(members) == 0 {
+		return job.Share{}, job.Errorf(job.UnknownQueue, "there is no queue %q that %s may use", queue, who.Name)
+	}
+	counters, err := f.store.Counters(ctx, siteCounters)
+	if err != nil {
+		return job.Share{}, err
+	}
+	var share job.Share
+	if share.Accepting, err = f.accepting(ctx); err != nil {
+		return job.Share{}, err
+	}
+	_, leaves := survey(members, counters, f.now())
+	for _, leaf := range leaves {
+		share.Leaves = append(share.Leaves, *leaf)
+	}
+
+	// The site as it would be without the parent's jobs, which the parent counts for itself.
+	others, prefix := maps.Clone(counters), parentPrefix(who.Name)
+	for name, n := range counters {
+		if counted, parents := strings.CutPrefix(name, prefix); parents {
+			others[counted] -= n
+		}
+	}
+	_, leaves = survey(members, others, f.now())
+	total, free := sumOf(leaves)
+	share.Total, share.Foreign = total, total-free
+	for _, m := range members {
+		site := m.latest.Load().site
+		share.JobSlots = max(share.JobSlots, cmp.Or(site.JobSlots, site.Slots))
+	}
+	return share, nil
+}
+
+// Changes waits until some of the caller's jobs have changed since a cursor. A cursor of zero, or one that is
+// too old, gives News with Unknown at once. When ctx ends, the News is empty.
+func (f *Federation) Changes(ctx context.Context, who certs.Identity, cursor uint64) (job.News, error) {
+	news := job.News{Cursor: cursor}
+	for len(news.Changed) == 0 {
+		keys, position, err := []store.Key(nil), uint64(0), store.ErrGap
+		if news.Cursor > 0 {
+			keys, position, err = f.store.Changes(ctx, news.Cursor-1)
+		}
+		switch {
+		case errors.Is(err, store.ErrGap):
+			position, err = f.store.Position(ctx)
+			return job.News{Cursor: position + 1, Unknown: true}, err
+		case err != nil && ctx.Err() != nil:
+			return news, nil
+		case err != nil:
+			return news, err
+		}
+		news.Cursor = position + 1
+		if news.Changed, err = f.reachable(context.WithoutCancel(ctx), who, keys); err != nil {
+			return news, err
+		}
+	}
+	return news, nil
+}
+
+func (f *Federation) reachable(ctx context.Context, who certs.Identity, keys []store.Key) (reached []job.ID, err error) {
+	var ids []job.ID
+	for _, key := range keys {
+		if key.Kind == jobKind {
+			ids = append(ids, job.ID(key.ID))
+		}
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if _, err := f.Job(ctx, who, id); err == nil {
+			reached = append(reached, id)
+		} else if !job.HasCode(err, job.NotFound) {
+			return nil, err
+		}
+	}
+	return reached, nil
+}
