@@ -144,12 +144,14 @@ func TestALoginSaysWhatIsWrong(t *testing.T) {
 		"wrong pinned key": {func(o *options) { o.HostKey = otherKey }, "not the one in host_key"},
 		"bad pinned key":   {func(o *options) { o.HostKey = "nonsense" }, "not a public key"},
 		"changed host":     {func(o *options) { o.KnownHosts = file("[127.0.0.1]:" + port + " " + otherKey) }, "not the one in line 1 of"},
-		"revoked host":     {func(o *options) { o.KnownHosts = file("@revoked * " + server.HostKey + "\n[127.0.0.1]:" + port + " " + server.HostKey) }, "revoked"},
-		"unknown host":     {func(o *options) { o.KnownHosts = file("") }, `add the line "[127.0.0.1]:` + port},
-		"no trust":         {func(o *options) { o.KnownHosts = "" }, "no host key is known"},
-		"wrong key":        {func(o *options) { o.KeyFile = otherFile }, "add the public key to its authorized_keys"},
-		"missing key":      {func(o *options) { o.KeyFile = "/no/such/key" }, "able to read the login key"},
-		"public as key":    {func(o *options) { o.KeyFile = file(otherKey) }, "is not an SSH private key"},
+		"revoked host": {func(o *options) {
+			o.KnownHosts = file("@revoked * " + server.HostKey + "\n[127.0.0.1]:" + port + " " + server.HostKey)
+		}, "revoked"},
+		"unknown host":  {func(o *options) { o.KnownHosts = file("") }, `add the line "[127.0.0.1]:` + port},
+		"no trust":      {func(o *options) { o.KnownHosts = "" }, "no host key is known"},
+		"wrong key":     {func(o *options) { o.KeyFile = otherFile }, "add the public key to its authorized_keys"},
+		"missing key":   {func(o *options) { o.KeyFile = "/no/such/key" }, "able to read the login key"},
+		"public as key": {func(o *options) { o.KeyFile = file(otherKey) }, "is not an SSH private key"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
