@@ -34,6 +34,8 @@ type Options struct {
 	Accounts *runas.Runner
 	// Owner tells this backend's jobs from all others at the site, which count as its local load.
 	Owner string
+	// ClusterID replaces the name that the cluster gives itself, under which backends share its slots.
+	ClusterID string
 	// ToolsDir holds the commands. By default they are looked for on PATH.
 	ToolsDir string
 	ToolsEnv map[string]string

@@ -56,6 +56,7 @@ func (b *Backend) survey(ctx context.Context) (federation.Site, error) {
 	if err != nil {
 		return federation.Site{}, err
 	}
+	cluster.ID = cmp.Or(b.options.ClusterID, cluster.ID)
 	site := cluster.tally()
 	site.Refresh, site.Remote, site.MPI = 2*b.options.Poll, b.remote(), len(b.options.MPILauncher) > 0
 	if b.options.Unshared {

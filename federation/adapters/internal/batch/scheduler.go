@@ -122,3 +122,11 @@ type Node struct {
 	// Out says in a word or two why it takes no jobs, if it takes none.
 	Out string
 }
+
+// DivideUp shares an amount out, or turns it into a larger unit, so that the job never gets less than it asked for.
+func DivideUp(amount, by int64) int64 {
+	if amount%by == 0 {
+		return amount / by
+	}
+	return amount/by + 1
+}
