@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/runas"
 )
 
 // Backend runs jobs at one site. Its methods are called concurrently.
@@ -76,8 +77,15 @@ type Task struct {
 	Batch    job.Batch
 	Endpoint Endpoint
 
-	gateway string
-	passes  map[Area]string
+	gateway  string
+	passes   map[Area]string
+	accounts *runas.Runner
+}
+
+// BackendAccount is the local account that the owner has for this backend. It differs from Account, which
+// owns the files, only where the site is Remote.
+func (t *Task) BackendAccount(ctx context.Context) (*runas.Account, error) {
+	return t.accounts.As(ctx, t.Job.Grant.AccountOn(t.Job.Attempt().Backend))
 }
 
 // Environment is the job's whole environment where it runs in its Workspace, on top of base.
