@@ -14,7 +14,9 @@ import (
 
 // openers make each type of backend. None touches the network: a site that is down shows in its probe.
 var openers = map[string]func(g *generation, b config.Backend) (federation.Backend, error){
-	config.Fork: openFork,
+	config.Fork:       openFork,
+	config.Slurm:      openSlurm,
+	config.GridEngine: openGridEngine,
 }
 
 // openBackends makes the configured backends, and keeps those of old whose settings are the same.

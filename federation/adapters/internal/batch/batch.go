@@ -20,7 +20,6 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/watch"
-	"gridgate/internal/runas"
 )
 
 // maxCommands bounds the commands for single jobs that run at once. A burst makes a controller time out.
@@ -30,8 +29,6 @@ const maxCommands = 8
 type Options struct {
 	// Host defaults to the gateway's own. The Backend closes it.
 	Host Host
-	// Accounts lets an Unshared backend on the gateway's host follow a rule's account for it.
-	Accounts *runas.Runner
 	// Owner tells this backend's jobs from all others at the site, which count as its local load.
 	Owner string
 	// ClusterID replaces the name that the cluster gives itself, under which backends share its slots.
@@ -77,7 +74,7 @@ func New(scheduler Scheduler, options Options) *Backend {
 	if len(options.MPILauncher) == 0 {
 		options.MPILauncher = dialect.MPILauncher
 	}
-	here := Host(newLocal(dialect.Inherits, options.Accounts))
+	here := Host(newLocal(dialect.Inherits))
 	owner := sha256.Sum256([]byte(options.Owner))
 	b := &Backend{
 		options: options, scheduler: scheduler, dialect: dialect, commands: cmp.Or(options.Host, here), files: here,

@@ -18,13 +18,10 @@ import (
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // local is the gateway's own host, where a job's files are in place already.
-type local struct {
-	inherited []string
-	accounts  *runas.Runner
-}
+type local struct{ inherited []string }
 
-func newLocal(inherits []string, accounts *runas.Runner) *local {
-	l := &local{accounts: accounts}
+func newLocal(inherits []string) *local {
+	l := &local{}
 	for _, name := range inherits {
 		if value, set := os.LookupEnv(name); set {
 			l.inherited = append(l.inherited, name+"="+value)
@@ -49,12 +46,9 @@ func (l *local) Run(ctx context.Context, task *federation.Task, command Command)
 	if task == nil {
 		return runas.RunOwn(ctx, whole)
 	}
-	account := task.Account
-	// The files of a job that the script carries stay with the owner's first account.
-	if name := task.Job.Grant.AccountOn(task.Job.Attempt().Backend); name != task.Job.Account && l.accounts != nil {
-		if account, err = l.accounts.As(ctx, name); err != nil {
-			return runas.Output{}, err
-		}
+	account, err := task.BackendAccount(ctx)
+	if err != nil {
+		return runas.Output{}, err
 	}
 	return account.Run(ctx, whole)
 }
