@@ -11,7 +11,7 @@ import (
 )
 
 func (h *handler) share(ctx context.Context, c *call, reply *etree.Element) error {
-	share, err := h.Federation.Share(ctx, c.who, c.Body.SelectAttrValue("queue", ""))
+	share, err := h.Federation.Share(ctx, c.who, c.Body.SelectAttrValue("sender", ""), c.Body.SelectAttrValue("queue", ""))
 	protocol.WriteShare(reply, share)
 	return err
 }

@@ -91,7 +91,7 @@ func (t *Task) BackendAccount(ctx context.Context) (*runas.Account, error) {
 // Environment is the job's whole environment where it runs in its Workspace, on top of base.
 func (t *Task) Environment(base map[string]string) map[string]string {
 	env := map[string]string{
-		"HOME": t.Home, "LOGNAME": t.Account.Name, "USER": t.Account.Name, "GRIDGATE_JOB_ID": string(t.Job.ID),
+		"HOME": t.Home, "LOGNAME": t.Account.Name, "USER": t.Account.Name, idVariable: string(t.Job.ID),
 	}
 	if t.Credential != nil {
 		env["X509_USER_PROXY"] = t.ProxyFile()

@@ -51,7 +51,9 @@ func classOf(backends []string) string { return strings.Join(backends, ",") }
 
 func backendsOf(class string) []string { return strings.Split(class, ",") }
 
-func parentPrefix(parent string) string { return parentCounter + opaque(parent) + "/" }
+func parentPrefix(parent, sender string) string {
+	return parentCounter + opaque(parent+"\x00"+sender) + "/"
+}
 
 // A due entry is a time and a job id, and sorts by the time.
 const dueLayout = "20060102T150405.000000000"
@@ -80,8 +82,8 @@ func footprintOf(j *job.Job) footprint {
 	}
 	add := func(name string, n int) { fp.counts[counter{siteCounters, name}] += int64(n) }
 	addSlots := func(name string, n int) {
-		if add(name, n); len(j.Via) > 0 {
-			add(parentPrefix(cmp.Or(j.Agent, j.Owner))+name, n)
+		if add(name, n); j.Sender != "" {
+			add(parentPrefix(cmp.Or(j.Agent, j.Owner), j.Sender)+name, n)
 		}
 	}
 

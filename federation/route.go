@@ -9,10 +9,15 @@ import (
 	"gridgate/federation/job"
 )
 
+// idVariable holds the id by which the job's owner knows it, at the first gateway.
+const idVariable = "GRIDGATE_JOB_ID"
+
 // A job carries its route in its environment, which every protocol has and any site in between passes on.
 const (
 	viaVariable   = "GRIDGATE_VIA"
 	ownerVariable = "GRIDGATE_OWNER"
+	// SenderVariable holds the word under which a parent asks for its Share.
+	SenderVariable = "GRIDGATE_SENDER"
 )
 
 // takeRoute moves the route out of a new job's environment, and returns whose job it is. The claim of an
@@ -26,10 +31,11 @@ func (f *Federation) takeRoute(j *job.Job, caller certs.Identity) (certs.Identit
 	j.Spec.Environment = maps.Clone(env)
 	delete(j.Spec.Environment, viaVariable)
 	delete(j.Spec.Environment, ownerVariable)
+	delete(j.Spec.Environment, SenderVariable)
 	if slices.Contains(via, f.id) {
 		return caller, job.Errorf(job.Unsupported, "the job has passed this gateway before: the gateways' backends form a cycle")
 	}
-	j.Via = via
+	j.Via, j.Sender = via, env[SenderVariable]
 	if !caller.Gateway || owner == "" || owner == caller.Name {
 		return caller, nil
 	}
@@ -47,7 +53,7 @@ func (f *Federation) takeRoute(j *job.Job, caller certs.Identity) (certs.Identit
 // Forwarded is the environment for a job that is handed to another grid: the job's own, what its backend
 // adds, and its route.
 func (t *Task) Forwarded() map[string]string {
-	env := map[string]string{}
+	env := map[string]string{idVariable: string(t.Job.ID)}
 	maps.Copy(env, t.Env)
 	maps.Copy(env, t.Spec.Environment)
 	env[viaVariable], env[ownerVariable] = strings.Join(append(slices.Clone(t.Job.Via), t.gateway), " "), t.Job.Owner

@@ -30,15 +30,19 @@ type scripted struct {
 	site    federation.Site
 	silence error
 	// keeps refuses to give queued jobs back.
-	keeps bool
-	tasks map[job.ID]federation.Status
+	keeps     bool
+	tasks     map[job.ID]federation.Status
+	submitted map[job.ID]*federation.Task
 	// silenced counts the calls that got no answer, and probes all probes.
 	silenced, probes int
 	changed          chan struct{}
 }
 
 func newScripted(name string, slots int) *scripted {
-	return &scripted{name: name, site: federation.Site{Slots: slots}, tasks: map[job.ID]federation.Status{}, changed: make(chan struct{})}
+	return &scripted{
+		name: name, site: federation.Site{Slots: slots}, tasks: map[job.ID]federation.Status{}, changed: make(chan struct{}),
+		submitted: map[job.ID]*federation.Task{},
+	}
 }
 
 func (b *scripted) settings() federation.BackendSettings {
@@ -110,6 +114,7 @@ func (b *scripted) Probe(context.Context) (site federation.Site, err error) {
 
 func (b *scripted) Submit(_ context.Context, task *federation.Task) (status federation.Status, err error) {
 	err = b.answer(func() {
+		b.submitted[task.Job.ID] = task
 		if _, known := b.tasks[task.Job.ID]; !known {
 			b.tasks[task.Job.ID] = federation.Status{State: job.Running}
 			if b.site.HasQueue {

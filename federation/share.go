@@ -13,8 +13,9 @@ import (
 	"gridgate/internal/store"
 )
 
-// Share is what a parent gateway can use of this one, through one queue.
-func (f *Federation) Share(ctx context.Context, who certs.Identity, queue string) (job.Share, error) {
+// Share is what a parent gateway can use of this one, through one queue. The sender tells its jobs from
+// those of another parent with the same credential.
+func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queue string) (job.Share, error) {
 	members := f.current.Load().named(who.Backends, []string{cmp.Or(queue, job.AnyQueue)})
 	if who.QueryOnly {
 		return job.Share{}, errLimitedProxy
@@ -36,7 +37,7 @@ func (f *Federation) Share(ctx context.Context, who certs.Identity, queue string
 	}
 
 	// The site as it would be without the parent's jobs, which the parent counts for itself.
-	others, prefix := maps.Clone(counters), parentPrefix(who.Name)
+	others, prefix := maps.Clone(counters), parentPrefix(who.Name, sender)
 	for name, n := range counters {
 		if counted, parents := strings.CutPrefix(name, prefix); parents {
 			others[counted] -= n

@@ -62,6 +62,7 @@ var codes = map[cause]protocol.Code{
 	{job.TimeLimit, ""}:       protocol.SystemCancelled,
 	{job.MemoryLimit, ""}:     protocol.SystemCancelled,
 	{job.SiteFailed, ""}:      protocol.SystemCancelled,
+	{job.FailedAtSite, ""}:    protocol.StartFailed,
 	{job.QueueTime, ""}:       protocol.SystemCancelled,
 	{job.Refused, ""}:         protocol.StartFailed,
 	{job.HoldExpired, ""}:     protocol.CommitTimedOut,

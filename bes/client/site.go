@@ -57,9 +57,11 @@ func (c *Client) attributes(ctx context.Context, withActivities bool) (*etree.El
 	return attributes, nil
 }
 
-// Share asks a gridgate what the caller can use of it through a queue, which may be empty.
-func (c *Client) Share(ctx context.Context, queue string) (job.Share, error) {
+// Share asks a gridgate what the caller can use of it through a queue, which may be empty. Jobs that
+// name the same sender count as the caller's own.
+func (c *Client) Share(ctx context.Context, sender, queue string) (job.Share, error) {
 	request := gg.New(protocol.GetShare.Name)
+	request.CreateAttr("sender", sender)
 	request.CreateAttr("queue", queue)
 	reply, err := c.call(ctx, protocol.GetShare, request)
 	if err != nil {

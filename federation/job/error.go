@@ -34,6 +34,7 @@ const (
 	MemoryLimit     Code = "memory-limit"     // it used more memory than it had asked for
 	Refused         Code = "refused"          // a site would not take it, for a fault that is the site's or its admin's
 	SiteFailed      Code = "site-failed"      // a site lost or ended it through no fault of its own, and it is known to be dead
+	FailedAtSite    Code = "failed-at-site"   // another grid reports a failure that may be the job's own
 	QueueTime       Code = "queue-time"       // it was taken back from a site that kept it queued too long
 	HoldExpired     Code = "hold-expired"     // its commit or upload never came
 	UserCancelled   Code = "user-cancelled"   // its owner cancelled it

@@ -14,6 +14,8 @@ type Job struct {
 	Spec  Spec   `json:"spec"`
 	// Agent is the parent gateway that submitted it in its owner's name, and may act as the owner.
 	Agent string `json:"agent,omitempty"`
+	// Sender is the parent gateway's word for the backend through which it sent the job.
+	Sender string `json:"sender,omitempty"`
 	// Via lists the ids of the gateways that it passed on its way here.
 	Via []string `json:"via,omitempty"`
 	// Front is the protocol over which the job came.

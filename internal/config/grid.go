@@ -1,6 +1,9 @@
 package config
 
-import "slices"
+import (
+	"net/url"
+	"slices"
+)
 
 // Grid holds the keys of sites that are reached over a grid protocol.
 type Grid struct {
@@ -9,11 +12,30 @@ type Grid struct {
 	Credential string `yaml:"credential,omitempty"`
 	// StorageURL is where a site that cannot reach the gateway keeps jobs' files.
 	StorageURL string `yaml:"storage_url,omitempty"`
+	// Username and PasswordFile are for a BES site that takes no certificate.
+	Username     string `yaml:"username,omitempty"`
+	PasswordFile string `yaml:"password_file,omitempty"`
 }
 
 var gridKeys = slices.Concat(queueKeys, []string{"url", "credential", "storage_url", "slots", "charge_account"})
 
-var gridKinds = map[string]kind{}
+// BES is the backend type for an OGSA-BES site, such as another gridgate.
+const BES = "bes"
+
+var gridKinds = map[string]kind{
+	BES: {keys: append([]string{"username", "password_file"}, gridKeys...), check: checkBES},
+}
+
+func checkBES(_ *Config, b *Backend, key string, f *faults) {
+	if address, err := url.Parse(b.URL); err != nil || address.Hostname() == "" || (address.Scheme != "https" && address.Scheme != "http") {
+		f.add(key+".url", "must be the site's BES endpoint, such as https://partner.example.org:8443/bes")
+	} else if address.Scheme == "https" && b.Credential == "" && b.Username == "" {
+		f.add(key, "set credential to the gateway's proxy file, or username and password_file")
+	}
+	if (b.Username == "") != (b.PasswordFile == "") {
+		f.add(key, "username and password_file go together")
+	}
+}
 
 // files lists the paths on the gateway's host, which Load makes absolute.
-func (g *Grid) files() []*string { return []*string{&g.Credential} }
+func (g *Grid) files() []*string { return []*string{&g.Credential, &g.PasswordFile} }

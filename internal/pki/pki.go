@@ -55,7 +55,8 @@ func New(dir string) (*CA, error) {
 	if err != nil {
 		return nil, err
 	}
-	const name = "gridgate test CA"
+	// A name of its own, so that two of them can share a trust directory.
+	name := "gridgate test CA " + rand.Text()[:8]
 	template := newTemplate(name, time.Now().Add(lifetime))
 	template.IsCA, template.KeyUsage = true, x509.KeyUsageCertSign|x509.KeyUsageCRLSign
 	cred, err := sign(template, key, &certs.Credential{Chain: []*x509.Certificate{template}, Key: key})

@@ -17,6 +17,7 @@ var openers = map[string]func(g *generation, b config.Backend) (federation.Backe
 	config.Fork:       openFork,
 	config.Slurm:      openSlurm,
 	config.GridEngine: openGridEngine,
+	config.BES:        openBES,
 }
 
 // openBackends makes the configured backends, and keeps those of old whose settings are the same.

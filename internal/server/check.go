@@ -164,7 +164,7 @@ func (c *checker) checkAccounts(mappings []certs.Mapping) {
 func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
 	g := &generation{config: c.cfg, trust: trust, log: slog.New(slog.DiscardHandler)}
 	for _, b := range c.cfg.Backends {
-		if trust == nil && b.Credential != "" {
+		if trust == nil && b.URL != "" {
 			continue // the trust directory's own fault is reported
 		}
 		switch site, err := probeOnce(ctx, g, b); {

@@ -15,10 +15,6 @@ type Poll[News any] func(ctx context.Context, tasks []*federation.Task) (map[str
 
 // Board polls while anybody waits, and costs nothing otherwise.
 type Board[News any] struct {
-	// Eager starts a poll for each new waiter, for a Poll that asks only about what may have changed.
-	// Set it before the first Await.
-	Eager bool
-
 	poll  Poll[News]
 	every time.Duration
 	poked chan struct{}
@@ -55,10 +51,19 @@ func (b *Board[News]) Close() {
 
 // Await blocks until a poll that began after the call brings news that matters. Failed polls are waited out.
 func (b *Board[News]) Await(ctx context.Context, task *federation.Task, matters func(News) bool) (News, error) {
+	return b.await(ctx, task, matters, false)
+}
+
+// AwaitNow is Await that starts a poll, for a Poll that asks only about what may have changed.
+func (b *Board[News]) AwaitNow(ctx context.Context, task *federation.Task, matters func(News) bool) (News, error) {
+	return b.await(ctx, task, matters, true)
+}
+
+func (b *Board[News]) await(ctx context.Context, task *federation.Task, matters func(News) bool, now bool) (News, error) {
 	w := &waiter[News]{task, matters, make(chan News, 1)}
 	b.mu.Lock()
 	b.waiters[w] = true
-	if len(b.waiters) == 1 || b.Eager {
+	if len(b.waiters) == 1 || now {
 		b.Poke()
 	}
 	b.mu.Unlock()
