@@ -28,6 +28,8 @@ type monitor struct {
 	// life ends when a reload replaces the Backend.
 	life  context.Context
 	close func()
+	// retire ends the probing of a backend that a reload has removed. Its jobs are still followed.
+	retire func()
 }
 
 // reading is a backend's last good figures, and why they are stale if they are.
@@ -42,6 +44,8 @@ type reading struct {
 func (f *Federation) startMonitor(settings BackendSettings) *monitor {
 	life, cancel := context.WithCancel(f.life)
 	m := &monitor{probed: make(chan struct{}), life: life}
+	probing, stopProbing := context.WithCancel(life)
+	m.retire = stopProbing
 	m.latest.Store(&reading{stale: errors.New("it has not answered yet")})
 	m.close = func() {
 		cancel()
@@ -52,7 +56,7 @@ func (f *Federation) startMonitor(settings BackendSettings) *monitor {
 	f.workers.Go(func() {
 		wait := f.probe(m, settings)
 		close(m.probed)
-		for wait > 0 && sleep(life, wait) {
+		for wait > 0 && sleep(probing, wait) {
 			wait = f.probe(m, settings)
 		}
 	})

@@ -3,6 +3,7 @@ package federation
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"gridgate/certs"
@@ -32,7 +33,8 @@ type BackendSettings struct {
 	// Name is also a queue. It holds no comma.
 	Name string
 	Type string
-	// Backend is closed by the federation. Give the same value again to keep it across a reload.
+	// Backend is closed by the federation. Give the same value again to keep it across a reload,
+	// but a new one to put back a backend that was removed.
 	Backend Backend
 	// MaxQueued is how many slots' worth of jobs may wait at the backend. Nil leaves it to the backend's kind.
 	MaxQueued *int
@@ -93,6 +95,8 @@ func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
 	for name, m := range old.byName {
 		if next.byName[name].monitor != m.monitor {
 			m.close()
+		} else if !slices.Contains(next.members, next.byName[name]) {
+			m.retire()
 		}
 	}
 	f.placement.ring()
