@@ -11,12 +11,15 @@ import (
 const (
 	Slurm      = "slurm"
 	GridEngine = "gridengine"
+	HTCondor   = "htcondor"
+	PBS        = "pbs"
 )
 
 // Cluster holds the keys of batch systems and plain hosts.
 type Cluster struct {
 	job.Batch `yaml:",inline"`
 
+	SSH *Login `yaml:"ssh,omitempty"`
 	// ToolsDir and ToolsEnv are the folder and the environment of the batch system's commands.
 	ToolsDir string            `yaml:"tools_dir,omitempty"`
 	ToolsEnv map[string]string `yaml:"tools_env,omitempty"`
@@ -37,7 +40,7 @@ type Cluster struct {
 
 var batchKeys = slices.Concat(queueKeys, []string{
 	"charge_account", "qos", "flags", "prologue", "mpi_launcher",
-	"tools_dir", "tools_env", "shared_fs", "cluster_id", "command_timeout", "exit_wait",
+	"ssh", "tools_dir", "tools_env", "shared_fs", "cluster_id", "command_timeout", "exit_wait",
 })
 
 var clusterKinds = map[string]kind{
@@ -46,12 +49,20 @@ var clusterKinds = map[string]kind{
 		keys:  slices.Concat(batchKeys, []string{"parallel_environment", "mpi_environment", "memory_resource", "gpu_resource"}),
 		check: checkBatch,
 	},
+	HTCondor: {keys: batchKeysBut("queue", "qos"), check: checkBatch},
+	PBS:      {keys: batchKeysBut("qos"), check: checkBatch},
+	SSH:      {keys: []string{"ssh", "slots", "poll", "prologue", "mpi_launcher"}, check: checkPlainHost},
+}
+
+func batchKeysBut(lacking ...string) []string {
+	return slices.DeleteFunc(slices.Clone(batchKeys), func(key string) bool { return slices.Contains(lacking, key) })
 }
 
 // Unshared reports whether the job's script must carry its files.
 func (c *Cluster) Unshared() bool { return c.SharedFS != nil && !*c.SharedFS }
 
 func checkBatch(c *Config, b *Backend, key string, f *faults) {
+	b.SSH.check(key+".ssh", f)
 	checkEnv(b.ToolsEnv, key+".tools_env", f)
 	if b.ToolsDir != "" && !path.IsAbs(b.ToolsDir) {
 		f.add(key+".tools_dir", "%q must be an absolute path, as it may be on another host", b.ToolsDir)
@@ -62,4 +73,9 @@ func checkBatch(c *Config, b *Backend, key string, f *faults) {
 }
 
 // files lists the paths on the gateway's host, which Load makes absolute.
-func (c *Cluster) files() []*string { return nil }
+func (c *Cluster) files() []*string {
+	if c.SSH == nil {
+		return nil
+	}
+	return []*string{&c.SSH.Key, &c.SSH.KnownHosts}
+}
