@@ -17,6 +17,9 @@ var openers = map[string]func(g *generation, b config.Backend) (federation.Backe
 	config.Fork:       openFork,
 	config.Slurm:      openSlurm,
 	config.GridEngine: openGridEngine,
+	config.HTCondor:   openHTCondor,
+	config.PBS:        openPBS,
+	config.SSH:        openSSH,
 	config.BES:        openBES,
 }
 

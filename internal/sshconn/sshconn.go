@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,7 +69,7 @@ type link struct {
 // New makes a Conn, and does not touch the network.
 func New(options Options) *Conn {
 	if _, _, err := net.SplitHostPort(options.Address); err != nil {
-		options.Address = net.JoinHostPort(options.Address, "22")
+		options.Address = net.JoinHostPort(strings.Trim(options.Address, "[]"), "22")
 	}
 	if options.Dial == nil {
 		options.Dial = new(net.Dialer).DialContext

@@ -1,0 +1,29 @@
+package ssh_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"gridgate/federation"
+	"gridgate/federation/adapters/adaptertest"
+	"gridgate/federation/adapters/ssh"
+	"gridgate/internal/testbed/sshd"
+)
+
+func TestMain(m *testing.M) {
+	adaptertest.Main()
+	os.Exit(m.Run())
+}
+
+func optionsFor(server *sshd.Server) ssh.Options {
+	// The folder's name is as awkward as an admin's may be.
+	login := ssh.Login{Options: server.Login(), Dir: server.Dir + "/it's $jobs"}
+	return ssh.Options{Login: login, Slots: 8, Poll: 200 * time.Millisecond}
+}
+
+func TestSuiteOnRealSSHD(t *testing.T) {
+	t.Parallel()
+	server := sshd.Start(t)
+	adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend { return ssh.New(optionsFor(server)) }})
+}
