@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gridgate/certs"
@@ -38,6 +39,8 @@ type CA struct {
 	hash    string
 	hostKey *rsa.PrivateKey
 
+	keys func() (a, b *rsa.PrivateKey, err error)
+
 	mu      sync.Mutex
 	revoked []x509.RevocationListEntry
 }
@@ -50,8 +53,28 @@ type Entity struct {
 }
 
 // New makes a CA and writes dir/certificates.
-func New(dir string) (*CA, error) {
-	key, hostKey, err := twoKeys()
+func New(dir string) (*CA, error) { return newCA(dir, twoKeys) }
+
+// ForTests is New for a process that makes many CAs. Their keys differ within each CA, but repeat between them.
+func ForTests(dir string) (*CA, error) {
+	var used atomic.Int64
+	return newCA(dir, func() (a, b *rsa.PrivateKey, err error) {
+		made, _ := testKeys.LoadOrStore(used.Add(1), sync.OnceValues(func() (pair keyPair, err error) {
+			pair[0], pair[1], err = twoKeys()
+			return pair, err
+		}))
+		pair, err := made.(func() (keyPair, error))()
+		return pair[0], pair[1], err
+	})
+}
+
+type keyPair [2]*rsa.PrivateKey
+
+// testKeys holds, by its number, the function that gives each CA's nth pair.
+var testKeys sync.Map
+
+func newCA(dir string, keys func() (a, b *rsa.PrivateKey, err error)) (*CA, error) {
+	key, hostKey, err := keys()
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +86,7 @@ func New(dir string) (*CA, error) {
 	if err != nil {
 		return nil, err
 	}
-	ca := &CA{TrustDir: filepath.Join(dir, "certificates"), Credential: cred, dir: dir, hash: subjectHash(name), hostKey: hostKey}
+	ca := &CA{TrustDir: filepath.Join(dir, "certificates"), Credential: cred, dir: dir, hash: subjectHash(name), hostKey: hostKey, keys: keys}
 	ca.CertFile = ca.trustFile("0")
 	if err := os.MkdirAll(ca.TrustDir, 0o755); err != nil {
 		return nil, err

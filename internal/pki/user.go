@@ -26,7 +26,7 @@ func (ca *CA) ExpiredUser(name string) (*User, error) {
 }
 
 func (ca *CA) user(name string, notAfter time.Time) (*User, error) {
-	key, proxyKey, err := twoKeys()
+	key, proxyKey, err := ca.keys()
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ import (
 )
 
 // readyKeys is how many delegation keys are made ahead.
-const readyKeys = 8
+const readyKeys = 3
 
 // Main plays one of the gateway's helper processes if this one was started as such, and otherwise returns
 // at once. A binary that calls Start must call it first.

@@ -39,7 +39,7 @@ func Main() { runas.Main() }
 // Run runs the suite, several cases at a time.
 func Run(t *testing.T, harness Harness) {
 	harness.ShortestWallTime = cmp.Or(harness.ShortestWallTime, 1)
-	ca := testenv.Must(pki.New(testenv.Dir(t)))
+	ca := testenv.Must(pki.ForTests(testenv.Dir(t)))
 	host := testenv.Must(ca.Host("localhost"))
 	if harness.TrustDir != "" {
 		if err := os.CopyFS(harness.TrustDir, os.DirFS(ca.TrustDir)); err != nil {

@@ -70,7 +70,7 @@ func Start(t testing.TB, edits ...func(*config.Config)) *Gateway {
 func New(t testing.TB, edits ...func(*config.Config)) *Gateway {
 	t.Helper()
 	g := &Gateway{t: t, Dir: testenv.Dir(t), log: newJournal()}
-	g.ConfigFile, g.CA = filepath.Join(g.Dir, "gridgate.yaml"), testenv.Must(pki.New(g.Dir))
+	g.ConfigFile, g.CA = filepath.Join(g.Dir, "gridgate.yaml"), testenv.Must(pki.ForTests(g.Dir))
 	testenv.Must(g.CA.Host("localhost", "127.0.0.1"))
 	for name, user := range map[string]**pki.User{"alice": &g.Alice, "bob": &g.Bob, "admin": &g.Admin, "stranger": &g.Stranger} {
 		*user = testenv.Must(g.CA.User(name))
