@@ -33,8 +33,17 @@ func ConnectGatekeeper(ctx context.Context, raw net.Conn, config *tls.Config, gi
 	framed := newFramedConn(raw)
 	// Under TLS 1.3 only the lengths tell a shared port that this client waits for serverReady.
 	framed.writeTokens = true
+	return connectWithPreamble(ctx, framed, config, give)
+}
+
+// ConnectUnframed is ConnectGatekeeper for a transport that has a framing of its own, as GridFTP does.
+func ConnectUnframed(ctx context.Context, raw net.Conn, config *tls.Config, give *Delegation) (*Conn, error) {
+	return connectWithPreamble(ctx, newFramedConn(raw), config, give)
+}
+
+func connectWithPreamble(ctx context.Context, framed *framedConn, config *tls.Config, give *Delegation) (*Conn, error) {
 	c := newConn(tls.Client(framed, config))
-	err := within(ctx, raw, func() error {
+	err := within(ctx, framed.Conn, func() error {
 		if err := c.secure.Handshake(); err != nil {
 			return err
 		}
