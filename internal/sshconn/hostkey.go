@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 
 	"golang.org/x/crypto/ssh"
@@ -28,7 +29,7 @@ func (o *Options) trust() (*trust, error) {
 	case o.HostKey != "":
 		return pinned(o.HostKey)
 	case o.KnownHosts != "":
-		return listed(o.KnownHosts, o.Address)
+		return listed(o.KnownHosts, o.KnownHostsText, o.Address)
 	}
 	return nil, errors.New("no host key is known for it")
 }
@@ -46,8 +47,25 @@ func pinned(text string) (*trust, error) {
 	}}, nil
 }
 
-func listed(file, address string) (*trust, error) {
-	lookUp, err := knownhosts.New(file)
+// readHosts parses a file, or its text if that is given. The library reads only files.
+func readHosts(file string, text []byte) (ssh.HostKeyCallback, error) {
+	if text == nil {
+		return knownhosts.New(file)
+	}
+	copied, err := os.CreateTemp("", "known_hosts")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(copied.Name())
+	_, err = copied.Write(text)
+	if err = errors.Join(err, copied.Close()); err != nil {
+		return nil, err
+	}
+	return knownhosts.New(copied.Name())
+}
+
+func listed(file string, text []byte, address string) (*trust, error) {
+	lookUp, err := readHosts(file, text)
 	if err != nil {
 		return nil, fmt.Errorf("reading the known hosts: %w", err)
 	}

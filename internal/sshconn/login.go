@@ -59,7 +59,7 @@ func (c *Conn) logIn(ctx context.Context) (*ssh.Client, error) {
 func (o *Options) authentication() (methods []ssh.AuthMethod, advice string, err error) {
 	advice = "no key or password was given"
 	if o.KeyFile != "" {
-		key, err := readKey(o.KeyFile)
+		key, err := readKey(o.KeyFile, o.Key)
 		if err != nil {
 			return nil, "", err
 		}
@@ -83,8 +83,10 @@ func (o *Options) answer(_, _ string, questions []string, _ []bool) ([]string, e
 	return answers, nil
 }
 
-func readKey(path string) (ssh.Signer, error) {
-	text, err := os.ReadFile(path)
+func readKey(path string, text []byte) (_ ssh.Signer, err error) {
+	if text == nil {
+		text, err = os.ReadFile(path)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the gateway's account must be able to read the login key: %w", err)
 	}

@@ -37,6 +37,9 @@ type Options struct {
 	// HostKey is the host's public key, as "ssh-ed25519 AAAA…". Without it, the key must be in the file
 	// KnownHosts.
 	HostKey, KnownHosts string
+	// Key and KnownHostsText stand for files that the caller has read with another account's rights. KeyFile
+	// and KnownHosts then only name them in errors.
+	Key, KnownHostsText []byte
 	// Dial defaults to a plain TCP dial.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// KeepAlive is how often to ask for a sign of life. The default is 15 s.
