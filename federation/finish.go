@@ -1,8 +1,11 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"gridgate/federation/job"
 )
@@ -59,32 +62,35 @@ func (d *driver) deliverOutputs(ctx context.Context, w *Workspace) (*job.Error, 
 	j, stager := w.Job, d.current.Load().Stager
 	sending, cancel := d.until(ctx, d.id, func(now *job.Job) bool { return isStopped(now) != isStopped(j) })
 	defer cancel()
-	var failure *job.Error
+	failures := make([]*job.Error, len(w.Spec.StageOut))
+	var transfers errgroup.Group
+	transfers.SetLimit(widthOf(w.Spec.StageOut, func(t job.Transfer) string { return t.URL }))
 	for i, output := range w.Spec.StageOut {
 		progress := j.Outputs[i]
 		if !hasURL(output) || progress.Done {
 			continue
 		}
-		var err error
-		offset := progress.Offset
-		if output.Live {
-			offset, err = stager.Stream(sending, w, output, offset, true)
-		} else {
-			err = stager.Deliver(sending, w, output)
-		}
-		switch {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case err != nil && failure == nil:
-			failure = blame(err, job.StageOutFailed, w.roleOf(output, "stage_out"))
-		case err == nil && (offset > progress.Offset || (!output.Live && output.Creation != job.Overwrite)):
-			// Sending this one again after a crash would double it, or fail.
-			if err := d.noteOutput(ctx, j, i, job.Progress{Done: true, Offset: offset}); err != nil {
-				return nil, err
+		transfers.Go(func() (err error) {
+			offset := progress.Offset
+			if output.Live {
+				offset, err = stager.Stream(sending, w, output, offset, true)
+			} else {
+				err = stager.Deliver(sending, w, output)
 			}
-		}
+			switch {
+			case err != nil:
+				failures[i] = blame(err, job.StageOutFailed, w.roleOf(output, "stage_out"))
+			case offset > progress.Offset || (!output.Live && output.Creation != job.Overwrite):
+				// Sending this one again after a crash would double it, or fail.
+				return d.noteOutput(ctx, j, i, job.Progress{Done: true, Offset: offset})
+			}
+			return nil
+		})
 	}
-	return failure, nil
+	if err := cmp.Or(transfers.Wait(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	return cmp.Or(failures...), nil
 }
 
 // tidy removes what the job asked to have removed. A file that stays fails no job.

@@ -2,8 +2,12 @@ package federation
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"gridgate/federation/job"
 )
@@ -17,8 +21,8 @@ type Stager interface {
 	Check(w *Workspace) error
 	// Prepare makes the session, scratch and working directories.
 	Prepare(ctx context.Context, w *Workspace) error
-	// Fetch brings one input of at most budget bytes, and returns its size.
-	Fetch(ctx context.Context, w *Workspace, input job.Transfer, budget int64) (int64, error)
+	// Fetch brings one input, and takes its bytes from a budget that other calls share.
+	Fetch(ctx context.Context, w *Workspace, input job.Transfer, budget *atomic.Int64) error
 	// Deliver sends one output.
 	Deliver(ctx context.Context, w *Workspace, output job.Transfer) error
 	// Stream sends what a live output holds past offset, and returns the new offset. With last, the file
@@ -137,23 +141,30 @@ func (d *driver) fetchInputs(ctx context.Context, w *Workspace) (*job.Error, err
 	fetching, cancel := d.until(ctx, d.id, isStopped)
 	defer cancel()
 	config := d.current.Load()
-	budget := config.Limits.StagedBytes - w.Job.StagedBytes
+	var budget atomic.Int64
+	budget.Store(config.Limits.StagedBytes - w.Job.StagedBytes)
+	transfers, fetching := errgroup.WithContext(fetching)
+	transfers.SetLimit(widthOf(w.Spec.StageIn, func(t job.Transfer) string { return w.Resolve(t.Path) }))
 	for i, input := range w.Spec.StageIn {
 		if !hasURL(input) || w.Job.Inputs[i].Done {
 			continue
 		}
-		size, err := config.Stager.Fetch(fetching, w, input, budget)
-		if err != nil {
-			return blame(err, job.StageInFailed, w.roleOf(input, "stage_in")), ctx.Err()
-		}
-		budget -= size
-		if input.Creation != job.Overwrite {
-			if _, err := d.change(ctx, func(j *job.Job) { setProgress(&j.Inputs, i, job.Progress{Done: true}) }); err != nil {
-				return nil, err
+		transfers.Go(func() error {
+			if err := config.Stager.Fetch(fetching, w, input, &budget); err != nil {
+				return blame(err, job.StageInFailed, w.roleOf(input, "stage_in"))
 			}
-		}
+			if input.Creation == job.Overwrite {
+				return nil
+			}
+			_, err := d.change(ctx, func(j *job.Job) { setProgress(&j.Inputs, i, job.Progress{Done: true}) })
+			return err
+		})
 	}
-	return nil, nil
+	err := transfers.Wait()
+	if failure, ok := errors.AsType[*job.Error](err); ok && failure.Code == job.StageInFailed {
+		return failure, ctx.Err()
+	}
+	return nil, err
 }
 
 func setProgress(transfers *map[int]job.Progress, index int, progress job.Progress) {

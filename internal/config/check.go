@@ -28,6 +28,7 @@ func (c *Config) check(f *faults) {
 	f.oneOf("store.type", c.Store.Type, "bolt")
 	f.oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error")
 	f.oneOf("log.format", c.Log.Format, "text", "json")
+	f.atLeast("staging.transfers", int64(c.Staging.Transfers), 1)
 	f.atLeast("staging.retries", int64(c.Staging.Retries), 0)
 	f.atLeast("retry.moves", int64(c.Retry.Moves), 0)
 	f.atLeast("retry.set_aside_after", int64(c.Retry.SetAsideAfter), 0)

@@ -78,6 +78,10 @@ type Outbound struct {
 type Staging struct {
 	LocalRoots []string `yaml:"local_roots"`
 	Retries    int      `yaml:"retries"`
+	// Transfers is how many files may be on their way at once, over all jobs.
+	Transfers int `yaml:"transfers"`
+	// KnownHosts lists the keys of SFTP servers.
+	KnownHosts string `yaml:"known_hosts"`
 }
 
 // Limits bounds what clients can ask of the gateway.
@@ -117,7 +121,7 @@ func Default() *Config {
 	return &Config{
 		DataDir: "data",
 		Store:   Store{Type: "bolt"},
-		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3},
+		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3, Transfers: 32, KnownHosts: "/etc/ssh/ssh_known_hosts"},
 		Retry:   Retry{Moves: 3, SetAsideAfter: 3, SetAsideFor: Duration(5 * time.Minute)},
 		Log:     Log{Level: "info", Format: "text"},
 		Limits: Limits{

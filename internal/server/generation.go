@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/gram"
@@ -27,6 +29,7 @@ type generation struct {
 	auth     *certs.Authenticator
 	outbound *outbound.Policy
 	stager   *staging.Stager
+	turns    *semaphore.Weighted
 	backends []federation.BackendSettings
 
 	https    http.Handler
@@ -51,8 +54,13 @@ func load(cfg *config.Config, old *generation, log *slog.Logger) (g *generation,
 	if g.auth, err = certs.NewAuthenticator(g.trust, cfg.Identity.Rules, cfg.Identity.Gridmap, log); err != nil {
 		return nil, fmt.Errorf("identity: %w", err)
 	}
+	// Transfers that are under way keep counting, unless the bound itself has changed.
+	if g.turns = semaphore.NewWeighted(int64(cfg.Staging.Transfers)); old != nil && old.config.Staging.Transfers == cfg.Staging.Transfers {
+		g.turns = old.turns
+	}
 	g.stager = staging.New(staging.Options{
 		Outbound: g.outbound, Trust: g.trust, LocalRoots: cfg.Staging.LocalRoots, Retries: cfg.Staging.Retries, Log: log,
+		Turns: g.turns, KnownHosts: cfg.Staging.KnownHosts,
 	})
 	return g, g.openBackends(old)
 }

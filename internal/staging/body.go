@@ -10,21 +10,24 @@ import (
 
 // sink takes an input's bytes, up to a budget.
 type sink struct {
-	draft        *Draft
-	budget, size int64
+	draft *Draft
+	// budget is shared by all of a job's inputs.
+	budget *atomic.Int64
+	size   int64
 	// err is a failure on this side, which no retry can help.
 	err error
 }
 
 func (s *sink) restart() error {
+	s.budget.Add(s.size)
 	s.size = 0
 	return s.draft.truncate()
 }
 
 // expect fails if so many more bytes would not fit.
 func (s *sink) expect(more int64) error {
-	if more > 0 && more > s.budget-s.size {
-		s.err = job.Errorf(job.OverLimit, "the file passes the limit on the bytes staged for one job (limits.staged_bytes), of which %d are left", max(s.budget, 0))
+	if left := s.budget.Load(); more > 0 && more > left {
+		s.err = job.Errorf(job.OverLimit, "the file passes the limit on the bytes staged for one job (limits.staged_bytes), of which %d are left", max(left+s.size, 0))
 	}
 	return s.err
 }
@@ -33,6 +36,7 @@ func (s *sink) Write(p []byte) (n int, err error) {
 	if s.expect(int64(len(p))) == nil {
 		n, s.err = s.draft.Write(p)
 		s.size += int64(n)
+		s.budget.Add(-int64(n))
 	}
 	return n, s.err
 }

@@ -20,7 +20,7 @@ import (
 // stallTimeout is how long a connection may carry nothing. A transfer that moves has no time limit.
 const stallTimeout = 2 * time.Minute
 
-var defaultPorts = map[string]string{"http": "80", "https": "443", "ftp": "21"}
+var defaultPorts = map[string]string{"http": "80", "https": "443", "ftp": "21", "gsiftp": "2811", "sftp": "22"}
 
 func address(u *url.URL) string {
 	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
@@ -79,6 +79,14 @@ func (c *watchedConn) Read(p []byte) (int, error) {
 func (c *watchedConn) Write(p []byte) (int, error) {
 	c.extend()
 	return c.Conn.Write(p)
+}
+
+// CloseWrite ends an upload whose server may still have something to say.
+func (c *watchedConn) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return c.Close()
 }
 
 func (c *watchedConn) Close() error {

@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"io"
 	"maps"
 	"net/url"
 	"regexp"
@@ -23,6 +24,8 @@ type endpoint struct {
 	url *url.URL
 	// inPieces says that more may be appended to what is being sent.
 	inPieces bool
+	// idle holds the logins that a folder's files share. It is nil for a single file.
+	idle chan io.Closer
 }
 
 var schemePrefix = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*):`)
@@ -42,7 +45,8 @@ func (s *Stager) endpoint(w *federation.Workspace, t job.Transfer) (*endpoint, e
 		known := strings.Join(slices.Sorted(maps.Keys(s.schemes)), ", ")
 		return nil, job.Errorf(job.Unsupported, "the scheme %s is not supported, only %s", e.protocol, known)
 	}
-	if t.GASS && e.protocol == "https" {
+	// GASS has no folders, so a server that is asked for one is a web server.
+	if t.GASS && e.protocol == "https" && !isFolder(t) {
 		e.scheme, e.protocol = s.gass, "GASS"
 	}
 	return e, e.scheme.check(e)
@@ -72,6 +76,26 @@ func parseNetworkURL(text string) (*url.URL, error) {
 		return nil, job.Errorf(job.Invalid, "the URL's port is not from 1 to 65535")
 	}
 	return u, nil
+}
+
+// checkFileServer reads a URL whose path is that of a file at a server.
+func checkFileServer(e *endpoint, d *dialer) (err error) {
+	if e.url, err = parseNetworkURL(e.transfer.URL); err != nil {
+		return err
+	}
+	words := e.url.Path
+	if login := loginOf(e.transfer); login != nil {
+		words += login.User + login.Password
+	}
+	switch {
+	case strings.ContainsAny(words, "\r\n\x00"):
+		return job.Errorf(job.Invalid, "%s cannot carry a line end or a NUL in a path or a login", strings.ToUpper(e.protocol))
+	case !isFolder(e.transfer) && (e.url.Path == "" || strings.HasSuffix(e.url.Path, "/")):
+		return errNoFile
+	case e.url.RawQuery != "" || e.url.Fragment != "":
+		return job.Errorf(job.Invalid, "in a URL of %s, write ? as %%3F and # as %%23", e.protocol)
+	}
+	return checkHost(e.url, d.policy.Check)
 }
 
 // loginOf is the transfer's own login, or else the one in its URL.

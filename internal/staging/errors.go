@@ -17,6 +17,9 @@ const longestPause = 30 * time.Second
 
 var (
 	errMayHaveLanded = errors.New("some or all of the data may have arrived, so it was not sent again")
+	errFolder        = errors.New("it is a directory: to copy one, end the job's own name for it with a slash")
+	errNoFolder      = errors.New("it is no directory, though the job's own name for it ends with a slash")
+	errNoFile        = job.Errorf(job.Invalid, "the URL names no file: to copy a directory, end the job's own name for it with a slash")
 	errExists        = fmt.Errorf("%w, and the creation flag is dontOverwrite", fs.ErrExist)
 )
 
@@ -39,7 +42,7 @@ func (s *Stager) retry(ctx context.Context, e *endpoint, retries int, try func()
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.Multiplier, pauses.MaxInterval = s.firstPause, 2, longestPause
 	for tries := 1; ; tries++ {
-		err := try()
+		err := s.inTurn(ctx, e, try)
 		t, again := errors.AsType[*transient](err)
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -57,6 +60,18 @@ func (s *Stager) retry(ctx context.Context, e *endpoint, retries int, try func()
 			return ctx.Err()
 		}
 	}
+}
+
+// inTurn waits until the gateway has room for another transfer. Live output, which somebody is watching and
+// which comes in small pieces, does not wait.
+func (s *Stager) inTurn(ctx context.Context, e *endpoint, try func() error) error {
+	if turns := s.options.Turns; turns != nil && !e.inPieces {
+		if err := turns.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer turns.Release(1)
+	}
+	return try()
 }
 
 func undelivered(output job.Transfer, err error) error {

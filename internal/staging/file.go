@@ -2,9 +2,11 @@ package staging
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"gridgate/federation/job"
 	"gridgate/internal/runas"
@@ -22,6 +24,9 @@ func (f *fileScheme) locate(e *endpoint) (runas.Path, error) {
 	path, err := filePath(e.transfer.URL)
 	if err != nil {
 		return runas.Path{}, err
+	}
+	if strings.HasSuffix(path, "/") && !isFolder(e.transfer) {
+		return runas.Path{}, errNoFile
 	}
 	return f.places.locate(e.workspace, e.workspace.Directory, path)
 }
@@ -47,7 +52,7 @@ func filePath(text string) (string, error) {
 	if unescaped, err := url.PathUnescape(path); err == nil {
 		path = unescaped
 	}
-	if path == "" || strings.HasSuffix(path, "/") || strings.Contains(path, "\x00") {
+	if path == "" || strings.Contains(path, "\x00") {
 		return "", job.Errorf(job.Invalid, "the URL names no file")
 	}
 	return path, nil
@@ -61,6 +66,9 @@ func (f *fileScheme) get(ctx context.Context, e *endpoint, to *sink) error {
 		return err
 	}
 	file, size, err := openFile(ctx, e.workspace.Account, path)
+	if errors.Is(err, syscall.EISDIR) {
+		return errFolder
+	}
 	if err != nil {
 		return err
 	}
@@ -88,7 +96,23 @@ func (f *fileScheme) put(ctx context.Context, e *endpoint, from *source, creatio
 	if err := copyUntil(ctx, draft, from.open()); err != nil {
 		return err
 	}
-	return draft.Commit(ctx, false)
+	return draft.Commit(ctx, e.transfer.Executable)
+}
+
+func (f *fileScheme) list(ctx context.Context, e *endpoint) ([]entry, error) {
+	path, err := f.locate(e)
+	if err != nil {
+		return nil, err
+	}
+	return listLocal(ctx, e.workspace.Account, path)
+}
+
+func (f *fileScheme) makeFolder(ctx context.Context, e *endpoint) error {
+	path, err := f.locate(e)
+	if err != nil {
+		return err
+	}
+	return makeFolder(ctx, e.workspace.Account, path)
 }
 
 // copyUntil is io.Copy that stops when ctx ends.

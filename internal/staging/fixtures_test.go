@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,6 +47,8 @@ var large = sync.OnceValue(func() string {
 	return text.String()
 })
 
+var loopback = netip.MustParsePrefix("127.0.0.1/32")
+
 // bench is a Stager and one job of alice's. Of all addresses, it may reach only 127.0.0.1.
 type bench struct {
 	*Stager
@@ -66,7 +69,7 @@ func newBench(t testing.TB) *bench {
 	b := &bench{t: t, root: root, w: &federation.Workspace{
 		Job: &job.Job{ID: "job"}, Account: account, Session: session, Home: session, Directory: session, Credential: alice.Proxy,
 	}}
-	b.allow(netip.MustParsePrefix("127.0.0.1/32"))
+	b.allow(loopback)
 	testenv.Check(t, b.Prepare(t.Context(), b.w))
 	return b
 }
@@ -91,10 +94,15 @@ func (b *bench) shell(script string) string {
 	return strings.TrimSpace(string(output.Stdout))
 }
 
+func budgetOf(bytes int64) *atomic.Int64 {
+	var budget atomic.Int64
+	budget.Store(bytes)
+	return &budget
+}
+
 func (b *bench) fetch(t job.Transfer) error {
 	t.Path = "in"
-	_, err := b.Fetch(b.t.Context(), b.w, t, 1<<30)
-	return err
+	return b.Fetch(b.t.Context(), b.w, t, budgetOf(1<<30))
 }
 
 func (b *bench) wantFetched(t job.Transfer, want string) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/textproto"
+	"path"
 	"strings"
 
 	"github.com/jlaffaye/ftp"
@@ -21,34 +22,17 @@ const maxReplyBytes = 1 << 20
 // host a passive reply names, and is dialled under the outbound policy too.
 type ftpScheme struct{ dialer *dialer }
 
-func (f *ftpScheme) check(e *endpoint) (err error) {
-	if e.url, err = parseNetworkURL(e.transfer.URL); err != nil {
-		return err
-	}
-	words := e.url.Path
-	if login := loginOf(e.transfer); login != nil {
-		words += login.User + login.Password
-	}
-	switch {
-	case strings.ContainsAny(words, "\r\n\x00"):
-		return job.Errorf(job.Invalid, "FTP cannot carry a line end or a NUL in a path or a login")
-	case e.url.Path == "" || strings.HasSuffix(e.url.Path, "/"):
-		return job.Errorf(job.Invalid, "the URL names no file")
-	case e.url.RawQuery != "" || e.url.Fragment != "":
-		return job.Errorf(job.Invalid, "in an FTP URL, write ? as %%3F and # as %%23")
-	}
-	return checkHost(e.url, f.dialer.policy.Check)
-}
+func (f *ftpScheme) check(e *endpoint) error { return checkFileServer(e, f.dialer) }
 
 func (f *ftpScheme) supports(*endpoint, job.Creation) bool { return true }
 
 // ftpPath is absolute, as grid tools take it. /~/ starts it at the folder of the login.
 func ftpPath(e *endpoint) string {
-	path := strings.TrimSuffix(e.url.Path, ";type=i")
-	if relative, ok := strings.CutPrefix(path, "/~/"); ok {
+	name := strings.TrimSuffix(e.url.Path, ";type=i")
+	if relative, ok := strings.CutPrefix(name, "/~/"); ok {
 		return relative
 	}
-	return "/" + strings.TrimLeft(path, "/")
+	return "/" + strings.TrimLeft(name, "/")
 }
 
 func (f *ftpScheme) get(ctx context.Context, e *endpoint, to *sink) error {
@@ -82,14 +66,55 @@ func (f *ftpScheme) put(ctx context.Context, e *endpoint, from *source, creation
 	})
 }
 
+func (f *ftpScheme) list(ctx context.Context, e *endpoint) (entries []entry, err error) {
+	err = f.session(ctx, e, func(server *ftp.ServerConn) error {
+		// Listing by name would take a file for a folder's one entry, and a * for a pattern.
+		if err := server.ChangeDir(path.Clean(ftpPath(e))); err != nil {
+			return err
+		}
+		found, err := server.List("")
+		for _, child := range found {
+			if child.Name == "." || child.Name == ".." {
+				continue
+			}
+			if child.Type == ftp.EntryTypeLink {
+				if _, err := server.FileSize(child.Name); err != nil {
+					continue // it leads to no file
+				}
+			}
+			entries = append(entries, entry{name: child.Name, folder: child.Type == ftp.EntryTypeFolder})
+		}
+		return err
+	})
+	return entries, err
+}
+
+func (f *ftpScheme) makeFolder(ctx context.Context, e *endpoint) error {
+	return f.session(ctx, e, func(server *ftp.ServerConn) error {
+		folder := ftpPath(e)
+		if !path.IsAbs(folder) {
+			home, err := server.CurrentDir()
+			if err != nil {
+				return err
+			}
+			folder = path.Join(home, folder)
+		}
+		return makeParents(folder, func(name string) bool { return server.ChangeDir(name) == nil }, server.MakeDir)
+	})
+}
+
 func (f *ftpScheme) session(ctx context.Context, e *endpoint, work func(*ftp.ServerConn) error) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	control := true
 	server, err := ftp.Dial(address(e.url), ftp.DialWithDialFunc(func(_, addr string) (net.Conn, error) {
 		conn, err := f.dialer.dial(ctx, addr)
-		if err == nil && control {
+		switch {
+		case err != nil:
+		case control:
 			conn, control = &boundedConn{Conn: conn, left: maxReplyBytes}, false
+		case isFolder(e.transfer):
+			conn = &boundedConn{Conn: conn, left: maxListingBytes}
 		}
 		return conn, err
 	}))
@@ -127,7 +152,7 @@ type boundedConn struct {
 
 func (c *boundedConn) Read(p []byte) (int, error) {
 	if c.left <= 0 {
-		return 0, fmt.Errorf("the server's replies pass %d bytes", maxReplyBytes)
+		return 0, errors.New("the server's replies pass the size that can be held")
 	}
 	n, err := c.Conn.Read(p)
 	c.left -= n

@@ -72,7 +72,7 @@ func TestFTPRefusalsNameTheirCause(t *testing.T) {
 	b.wantNotFetched(job.Transfer{URL: url + "/missing"}, `550 "No such file or directory."`)
 	b.wantNotFetched(job.Transfer{URL: url + "/public", Login: &job.Login{User: "ann", Password: "wrong"}}, "530")
 	testenv.WantError(t, b.deliver(job.Transfer{URL: url + "/new"}, "x"), `550 "Not enough privileges."`)
-	_, err := b.Fetch(t.Context(), b.w, job.Transfer{Path: "in", URL: url + "/public"}, 6)
+	err := b.Fetch(t.Context(), b.w, job.Transfer{Path: "in", URL: url + "/public"}, budgetOf(6))
 	testenv.WantError(t, err, "limits.staged_bytes")
 	b.allow()
 	b.wantNotFetched(job.Transfer{URL: url + "/public"}, "outbound policy")

@@ -2,6 +2,7 @@ package staging
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -56,6 +57,36 @@ func (h *httpScheme) receive(reply *http.Response, to *sink) error {
 	}
 	_, err := io.Copy(to, reply.Body)
 	return h.dialer.classify(err)
+}
+
+// list reads the JSON with which a gridgate describes a folder of a job. HTTP itself has no listing.
+func (h *httpScheme) list(ctx context.Context, e *endpoint) ([]entry, error) {
+	reply, err := h.follow(ctx, e, request{method: http.MethodGet, url: e.url})
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return nil, statusError(reply)
+	}
+	text, err := io.ReadAll(io.LimitReader(reply.Body, maxListingBytes))
+	if err != nil {
+		return nil, h.dialer.classify(err)
+	}
+	var listing []struct {
+		Name         string
+		Dir, Special bool
+	}
+	if reply.Header.Get("Content-Disposition") != "" || json.Unmarshal(text, &listing) != nil {
+		return nil, errors.New("the server sent no listing: over HTTP, only a gridgate's directories can be fetched")
+	}
+	var entries []entry
+	for _, found := range listing {
+		if !found.Special {
+			entries = append(entries, entry{name: found.Name, folder: found.Dir})
+		}
+	}
+	return entries, nil
 }
 
 func (h *httpScheme) put(ctx context.Context, e *endpoint, from *source, creation job.Creation) error {

@@ -198,10 +198,10 @@ func TestATransferEndsWithItsBudgetItsContextOrAStall(t *testing.T) {
 	})}
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { <-hung; cancel() }()
-	_, err := b.Fetch(ctx, b.w, input, 99)
+	err := b.Fetch(ctx, b.w, input, budgetOf(99))
 	testenv.WantError(t, err, "context canceled")
 
-	_, err = b.Fetch(t.Context(), b.w, input, 5)
+	err = b.Fetch(t.Context(), b.w, input, budgetOf(5))
 	testenv.WantEqual(t, job.AsError(err).Code, job.OverLimit)
 	b.dialer.stall = 20 * time.Millisecond
 	testenv.WantError(t, b.fetch(input), "carried nothing for 20ms")

@@ -98,6 +98,9 @@ func (s *Stager) checkTransfer(w *federation.Workspace, t job.Transfer, creation
 	if t.URL == "" {
 		return nil
 	}
+	if t.Live && isFolder(t) {
+		return job.Errorf(job.Invalid, "the directory %s cannot be sent while the job runs", t.Path)
+	}
 	e, err := s.endpoint(w, t)
 	if err == nil {
 		err = e.checkCreation(creation)

@@ -50,10 +50,9 @@ func TestPathsAndLinksThatLeadWhereTheyMayNot(t *testing.T) {
 		"up/file":                            "a link on it, leads out",
 		b.root + "/link/file":                "a link on it, leads out",
 		"pipe":                               "not a regular file",
-		"folder":                             "is a directory",
 	} {
 		for _, transfer := range []job.Transfer{{Path: path, URL: "file:source"}, {Path: "source", URL: "file:" + path}} {
-			_, err := b.Fetch(t.Context(), b.w, transfer, 99)
+			err := b.Fetch(t.Context(), b.w, transfer, budgetOf(99))
 			testenv.WantError(t, err, want)
 			testenv.WantError(t, b.Deliver(t.Context(), b.w, transfer), want)
 		}
@@ -80,7 +79,7 @@ func TestCheckRefusesWhatCouldNeverBeStaged(t *testing.T) {
 		code     job.Code
 		words    string
 	}{
-		{job.Transfer{URL: "gsiftp://example.org/x"}, job.Unsupported, "the scheme gsiftp is not supported"},
+		{job.Transfer{URL: "srm://example.org/x"}, job.Unsupported, "the scheme srm is not supported"},
 		{job.Transfer{URL: "example.org/x"}, job.Invalid, "no scheme"},
 		{job.Transfer{URL: "http:///x"}, job.Invalid, "names no host"},
 		{job.Transfer{URL: "http://example.org:99999/x"}, job.Invalid, "port"},

@@ -10,7 +10,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"sync/atomic"
+	"syscall"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"gridgate/certs"
 	"gridgate/federation"
@@ -21,13 +25,17 @@ import (
 // Options configures a Stager.
 type Options struct {
 	Outbound *outbound.Policy
-	// Trust verifies GASS servers, and https ones beside the system's roots.
+	// Trust verifies GASS and GridFTP servers, and https ones beside the system's roots.
 	Trust *certs.Trust
 	// LocalRoots are the folders that a job may stage to and from, beside its session directory and its home.
 	LocalRoots []string
 	// Retries counts the further tries after a failure that may pass.
 	Retries int
-	Log     *slog.Logger
+	// Turns bounds the transfers that are under way. Nil means no bound.
+	Turns *semaphore.Weighted
+	// KnownHosts is a file with the keys of SFTP servers. It need not exist.
+	KnownHosts string
+	Log        *slog.Logger
 }
 
 // Stager implements federation.Stager. Its errors hold no password, and no URL's user or query.
@@ -63,56 +71,92 @@ func New(options Options) *Stager {
 	}
 	web := &httpScheme{dialer: s.dialer, trust: options.Trust}
 	s.gass = &gassScheme{web: web}
-	s.schemes = map[string]scheme{"http": web, "https": web, "ftp": &ftpScheme{s.dialer}, "file": &fileScheme{s.places}}
+	s.schemes = map[string]scheme{
+		"http": web, "https": web, "ftp": &ftpScheme{s.dialer}, "file": &fileScheme{s.places},
+		"gsiftp": &gridftpScheme{s.dialer, options.Trust}, "sftp": &sftpScheme{s.dialer, options.KnownHosts},
+	}
 	return s
 }
 
-// Fetch brings one input of at most budget bytes, and returns its size. The file appears only once it is whole.
-func (s *Stager) Fetch(ctx context.Context, w *federation.Workspace, input job.Transfer, budget int64) (int64, error) {
-	size, err := s.fetch(ctx, w, input, budget)
-	if err != nil {
-		return 0, failure(job.StageInFailed, input, err, "fetching %s from %s", input.Path, redact(input.URL))
+// Fetch brings one input, and takes its bytes from the budget. A file appears only once it is whole.
+func (s *Stager) Fetch(ctx context.Context, w *federation.Workspace, input job.Transfer, budget *atomic.Int64) error {
+	if err := s.fetch(ctx, w, input, budget); err != nil {
+		return failure(job.StageInFailed, input, err, "fetching %s from %s", input.Path, redact(input.URL))
 	}
-	return size, nil
+	return nil
 }
 
-func (s *Stager) fetch(ctx context.Context, w *federation.Workspace, input job.Transfer, budget int64) (int64, error) {
+func (s *Stager) fetch(ctx context.Context, w *federation.Workspace, input job.Transfer, budget *atomic.Int64) error {
 	e, err := s.endpoint(w, input)
-	if err != nil {
-		return 0, err
+	switch {
+	case err != nil:
+		return err
+	case isFolder(input):
+		return s.fetchFolder(ctx, e, budget)
 	}
+	return s.fetchFile(ctx, e, budget)
+}
+
+func (s *Stager) fetchFile(ctx context.Context, e *endpoint, budget *atomic.Int64) error {
+	w, input := e.workspace, e.transfer
 	path, err := s.places.locate(w, w.Directory, input.Path)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	draft, err := NewDraft(ctx, w.Account, path, input.Creation)
-	if err != nil {
-		return 0, err
-	}
-	defer draft.Discard(ctx)
-	to := &sink{draft: draft, budget: budget}
-	err = s.retry(ctx, e, s.options.Retries, func() error {
-		if err := to.restart(); err != nil {
+	// The draft is made in the first turn, so that a transfer which waits holds no descriptor.
+	to := &sink{budget: budget}
+	err = s.retry(ctx, e, s.options.Retries, func() (err error) {
+		if to.draft == nil {
+			to.draft, err = NewDraft(ctx, w.Account, path, input.Creation)
+		} else {
+			err = to.restart()
+		}
+		if err != nil {
 			return err
 		}
 		// A full disk or a spent budget may reach the scheme as a broken copy, which it would retry.
-		err := e.scheme.get(ctx, e, to)
+		err = e.scheme.get(ctx, e, to)
 		return cmp.Or(to.err, err)
 	})
-	if err != nil {
-		return 0, err
+	if to.draft != nil {
+		defer to.draft.Discard(ctx)
 	}
-	return to.size, draft.Commit(ctx, input.Executable)
+	if err != nil {
+		return err
+	}
+	return to.draft.Commit(ctx, input.Executable)
 }
 
-// Deliver sends one output.
+// Deliver sends one output, as a folder if it turns out to be one.
 func (s *Stager) Deliver(ctx context.Context, w *federation.Workspace, output job.Transfer) error {
-	file, size, err := s.openOutput(ctx, w, output)
+	return undelivered(output, s.deliver(ctx, w, output))
+}
+
+func (s *Stager) deliver(ctx context.Context, w *federation.Workspace, output job.Transfer) error {
+	e, err := s.endpoint(w, output)
 	if err != nil {
-		return undelivered(output, err)
+		return err
+	}
+	if isFolder(output) {
+		return s.deliverFolder(ctx, e)
+	}
+	if err = s.deliverFile(ctx, e); errors.Is(err, errFolder) {
+		output.Path += "/"
+		return s.deliver(ctx, w, output)
+	}
+	return err
+}
+
+func (s *Stager) deliverFile(ctx context.Context, e *endpoint) error {
+	file, size, err := s.openOutput(ctx, e.workspace, e.transfer)
+	if errors.Is(err, syscall.EISDIR) {
+		return errFolder
+	}
+	if err != nil {
+		return err
 	}
 	defer file.Close()
-	return s.Push(ctx, w, output, file, size)
+	return s.send(ctx, e, io.NewSectionReader(file, 0, size), e.transfer.Creation, s.options.Retries)
 }
 
 // Push sends the given bytes to a transfer's URL, under its creation flag.

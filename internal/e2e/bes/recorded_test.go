@@ -74,7 +74,7 @@ func TestRecordedRequests(t *testing.T) {
 			}
 			r := replay(t, g, credential, head, body)
 			if strings.Contains(body, "gsiftp:") {
-				r.wantFault(t, unsupported, "gsiftp")
+				r.wantFault(t, invalid, "delegated proxy")
 				// The rest of GridWay's job is taken.
 				r = replay(t, g, credential, head, strings.ReplaceAll(body, "gsiftp://localhost", "file://"+g.Shared()))
 			}

@@ -126,7 +126,7 @@ func TestWhatIsRefusedByElement(t *testing.T) {
 		{job.Spec{OS: "WINNT"}, unsupported, "OperatingSystem", "WINNT"},
 		{job.Spec{Queues: []string{"east"}}, unsupported, "CandidateHosts", "east"},
 		{job.Spec{Account: "root"}, unsupported, "UserName", "root"},
-		{job.Spec{StageIn: staged("a", "gsiftp://localhost/a")}, unsupported, "", "gsiftp"},
+		{job.Spec{StageIn: staged("a", "srm://localhost/a")}, unsupported, "", "srm"},
 		{job.Spec{StageIn: staged("../a", "file://"+g.Shared()+"/a")}, notAuthorized, "", "session directory"},
 		{job.Spec{StageOut: staged("a", "file://"+g.Dir+"/a")}, notAuthorized, "", "local_roots"},
 		{job.Spec{StageOut: staged("a", "results/a")}, invalid, "DataStaging", "no scheme"},
