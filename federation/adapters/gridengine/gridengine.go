@@ -43,7 +43,9 @@ type scheduler struct {
 }
 
 func (*scheduler) Dialect() batch.Dialect {
-	return batch.Dialect{JobID: "$JOB_ID", Inherits: []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"}}
+	return batch.Dialect{
+		JobID: "$JOB_ID", Inherits: []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"}, SuspendNotice: "USR1",
+	}
 }
 
 var (

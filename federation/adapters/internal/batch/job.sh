@@ -105,7 +105,10 @@ gg_run() {
 }
 
 gg_main() {
-	gg_path=$PATH gg_mood=calm gg_signals='HUP INT TERM USR1 USR2 XCPU'
+	gg_path=$PATH gg_mood=calm gg_signals=
+	for gg_signal in HUP INT TERM USR1 USR2 XCPU; do
+		if [ "$gg_signal" = "$gg_ignored" ]; then trap '' "$gg_signal"; else gg_signals="$gg_signals $gg_signal"; fi
+	done
 	gg_claim || exit 1
 	trap gg_mood=disturbed $gg_signals
 	if gg_fetch; then

@@ -34,6 +34,8 @@ type Dialect struct {
 	JobID string
 	// Inherits names the gateway's variables that the commands get when they run on its own host.
 	Inherits []string
+	// SuspendNotice names the signal that an Unshared job gets before it is suspended, if any. The job ignores it.
+	SuspendNotice string
 	// Spreader starts {processes} copies of a program over the job's nodes. Without one, all start on the first.
 	Spreader []string
 	// MPILauncher is the default for Options.MPILauncher.

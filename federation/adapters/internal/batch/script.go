@@ -79,8 +79,8 @@ func (b *Backend) script(ctx context.Context, task *federation.Task, session str
 	w.line("#!/bin/sh\ngg_id=\"%s\"\n%s", b.dialect.JobID, commonScript)
 	w.set("token", task.Token)
 	if !b.options.Unshared {
-		w.line("%s\ngg_session=%s", sharedScript, Quote(session))
-	} else if err := w.carry(ctx, b.options.Poll); err != nil {
+		w.line("%s\ngg_ignored= gg_session=%s", sharedScript, Quote(session))
+	} else if err := w.carry(ctx, b.options.Poll, b.dialect.SuspendNotice); err != nil {
 		return nil, err
 	}
 	env := task.Environment(nil)

@@ -22,7 +22,7 @@ var unsharedScript string
 const pollsPerRenewal = 12
 
 // carry writes the part of the script that fetches and returns the files.
-func (w *writer) carry(ctx context.Context, poll time.Duration) error {
+func (w *writer) carry(ctx context.Context, poll time.Duration, ignoredSignal string) error {
 	task := w.task
 	if task.Endpoint.URL == "" {
 		return job.Errorf(job.Refused, "with shared_fs: false, the gateway needs listen.https, from which workers fetch the files")
@@ -32,6 +32,7 @@ func (w *writer) carry(ctx context.Context, poll time.Duration) error {
 		ca = task.Endpoint.CA()
 	}
 	w.line("%s\ngg_renewal= gg_scratch=", unsharedScript)
+	w.set("ignored", ignoredSignal)
 	w.set("ca", string(ca))
 	w.set("files_url", task.URL(federation.SessionArea, ""))
 	w.set("control_url", task.URL(federation.ControlArea, ""))
