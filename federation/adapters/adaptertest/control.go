@@ -19,7 +19,7 @@ func wallTime(tr *trial) {
 
 func cancelRunning(tr *trial) {
 	gate := tr.gate()
-	id := tr.Accept(fedtest.Shell("echo started; (" + gate.Wait() + "; echo survived) & wait"))
+	id := tr.Accept(fedtest.Shell("echo started; (" + gate.Wait() + " && echo survived) & wait"))
 	gate.Reached()
 	tr.Await(id, job.Running)
 	testenv.Must(tr.Cancel(tr.t.Context(), tr.Alice, id))

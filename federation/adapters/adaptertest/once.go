@@ -40,6 +40,7 @@ func endsDuringRestart(tr *trial) {
 	gate, end := tr.gate(), testenv.NewGate(tr.t, tr.Shared, "end")
 	id := tr.counted(gate.Wait() + "; exec 9< '" + filepath.Join(tr.Shared, "end") + "'")
 	tr.Await(id, job.Running)
+	gate.Reached() // a site that fetches the files needs the gateway until then
 	tr.Stop()
 	gate.Open()
 	if end.Reached(); !end.Deserted(testenv.Patience) {
