@@ -53,9 +53,9 @@ func (b *Backend) awaitRecord(ctx context.Context, task *federation.Task) *outco
 		return nil
 	}
 	o, _ := b.readOutcome(ctx, task) // the poll reports what is wrong
-	// A program can end of the site's signal a moment before the script gets its own.
+	// A program that is past its time may have caught the site's signal, and exited with 0.
 	limit := task.Spec.WallTime.Duration()
-	if o == nil || o.disturbed || o.status.Signal != 0 || (limit > 0 && time.Since(task.Job.Attempt().Placed) >= limit) {
+	if !o.standsAlone() || (limit > 0 && time.Since(task.Job.Attempt().Placed) >= limit) {
 		return nil
 	}
 	return o
@@ -107,7 +107,7 @@ func (b *Backend) settle(ctx context.Context, task *federation.Task, known job.S
 		}
 	}
 	switch {
-	case entry.State == Unknown && o != nil && !o.disturbed && o.status.Signal == 0:
+	case entry.State == Unknown && o.standsAlone():
 		return b.conclude(ctx, task, known, o.status)
 	case entry.State == Unknown:
 		return none, nil

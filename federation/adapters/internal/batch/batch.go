@@ -20,6 +20,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/watch"
+	"gridgate/federation/job"
 )
 
 // maxCommands bounds the commands for single jobs that run at once. A burst makes a controller time out.
@@ -97,6 +98,13 @@ func (b *Backend) Close() error {
 // Release implements federation.Backend.
 func (b *Backend) Release(ctx context.Context, task *federation.Task) error {
 	b.absences.Delete(task.Token)
+	if entries := b.queue.latest.Load().byToken[task.Token]; len(entries) > 1 {
+		for _, spare := range entries {
+			if spare.State == Queued || spare.State == Stuck {
+				_ = b.scheduler.Control(ctx, b.runFor(task), job.Cancel, spare.ID) // it would end as soon as it started
+			}
+		}
+	}
 	return b.files.Remove(ctx, task)
 }
 

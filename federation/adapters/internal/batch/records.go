@@ -65,6 +65,12 @@ type outcome struct {
 	disturbed bool
 }
 
+// standsAlone reports whether there is a record, and no sign that the site ended the job. A program can end
+// of the site's signal a moment before the script gets its own.
+func (o *outcome) standsAlone() bool {
+	return o != nil && !o.disturbed && (o.status.ExitCode == nil || *o.status.ExitCode <= 128)
+}
+
 // readOutcome returns nil while there is no whole record.
 func (b *Backend) readOutcome(ctx context.Context, task *federation.Task) (*outcome, error) {
 	text, err := b.files.Read(ctx, task, exitRecord(task))
