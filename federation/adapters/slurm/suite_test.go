@@ -7,6 +7,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
+	"gridgate/federation/adapters/fork"
 	"gridgate/federation/adapters/internal/batchtest"
 	"gridgate/federation/adapters/slurm"
 	testbed "gridgate/internal/testbed/slurm"
@@ -14,6 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	adaptertest.Main()
+	fork.Main()
 	os.Exit(m.Run())
 }
 
@@ -43,5 +45,11 @@ func TestRealSlurm(t *testing.T) {
 	batchtest.Together(t, map[string]func(*testing.T){
 		"Suite":    func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: c.open}) },
 		"Unshared": func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: c.openUnshared}) },
+
+		"Resources": c.resources, "Launch": c.launch, "Program": c.program, "Site": c.siteSettings, "Withdraw": c.withdraw,
+		"Carried": c.carried, "Unseen": c.unseen, "CancelledThere": c.cancelledThere,
+
+		"HungSubmit": c.hungSubmit, "OddListings": c.oddListings, "LateExit": c.lateExit, "NodeFail": nodeFail,
+		"Outage": outage, "Slots": slots,
 	})
 }
