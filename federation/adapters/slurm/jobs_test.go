@@ -74,8 +74,16 @@ func (c cluster) launch(t *testing.T) {
 	batchtest.Fails(t, s, s.Accept(spec), job.Refused, "no launcher no-such-mpirun")
 }
 
+// program runs the script in both of the shells that sites have as /bin/sh.
 func (c cluster) program(t *testing.T) {
-	s := batchtest.Start(t, c.open(t))
+	for _, shell := range []string{"/bin/dash", "/bin/bash --posix"} {
+		t.Run(filepath.Base(shell), func(t *testing.T) {
+			programSees(t, c.faulty(t, map[string]string{"sbatch": `sed '1s|.*|#!` + shell + `|' | real "$@"`}, nil).Site)
+		})
+	}
+}
+
+func programSees(t *testing.T, s *fedtest.Site) {
 	const directive = "a\r\n#SBATCH --partition=none\n"
 	ids := map[string]job.ID{}
 	for want, spec := range map[string]job.Spec{
@@ -97,8 +105,10 @@ func (c cluster) program(t *testing.T) {
 		testenv.WantEqual(t, s.Read(id, "out"), want)
 	}
 
-	plain := s.Await(s.Accept(fedtest.Shell("exit 137")), job.Finished)
-	testenv.WantEqual(t, [2]int{*plain.ExitCode, plain.Signal}, [2]int{137, 0})
+	for script, want := range map[string][2]int{"exit 137": {137, 0}, "kill -KILL $$": {137, 9}, "kill -TERM $$": {143, 15}} {
+		j := s.Await(s.Accept(fedtest.Shell(script)), job.Finished)
+		testenv.WantEqual(t, [2]int{*j.ExitCode, j.Signal}, want)
+	}
 	batchtest.Fails(t, s, s.Accept(with(fedtest.Shell("kill -XCPU $$"), func(s *job.Spec) { s.CPUTime = 9 })), job.TimeLimit, "CPU time")
 	for text, want := range map[string]job.Code{"exit 127\n": "", "#!/no/such/shell\n": job.NoExecutable, "\x7fELF\x00": job.NotExecutable} {
 		script := filepath.Join(s.Shared, fmt.Sprint("script", len(text)))

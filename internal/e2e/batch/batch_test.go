@@ -82,7 +82,9 @@ func BenchmarkSlurmThroughput(b *testing.B) {
 		for range jobs {
 			cluster.Run("sbatch", "--output=/dev/null", "--wrap=/bin/true")
 		}
-		g.Until("an empty queue", func() bool { <-time.After(100 * time.Millisecond); return cluster.Run("squeue", "-h") == "" })
+		for cluster.Run("squeue", "-h") != "" {
+			<-time.After(200 * time.Millisecond)
+		}
 		direct += time.Since(began)
 
 		began = time.Now()
