@@ -106,6 +106,12 @@ func (b *Backend) settle(ctx context.Context, task *federation.Task, known job.S
 			return none, err
 		}
 	}
+	if entry.State == Absent && o != nil && !o.disturbed && !o.standsAlone() && held.id != "" && task.Job.Stop == nil {
+		// PBS signals the program before the script, which may so record a limit as the program's own death.
+		if answer, err := b.scheduler.Inquire(ctx, b.runFor(task), held.id); err == nil && answer.State == Ended {
+			entry = answer
+		}
+	}
 	switch {
 	case entry.State == Unknown && o.standsAlone():
 		return b.conclude(ctx, task, known, o.status)

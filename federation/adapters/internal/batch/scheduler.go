@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -131,4 +132,12 @@ func DivideUp(amount, by int64) int64 {
 		return amount / by
 	}
 	return amount/by + 1
+}
+
+// Advise puts advice before a command's own complaint. Any other error, such as a failed login, has its own.
+func Advise(err error, advice string) error {
+	if _, complained := errors.AsType[*Complaint](err); complained {
+		return fmt.Errorf("%s: %w", advice, err)
+	}
+	return err
 }
