@@ -76,7 +76,7 @@ func NewHost(login Login) batch.Host {
 func (h *host) accountOf(task *federation.Task) *account {
 	options, dir := h.login.Options, cmp.Or(h.login.Dir, defaultDir)
 	if h.login.MapAccounts && task != nil {
-		options.User = task.Job.Grant.AccountOn(task.Job.Backend())
+		options.User = task.Job.Grant.AccountOn(task.Job.Attempt().Backend)
 	}
 	if h.login.MapAccounts && path.IsAbs(dir) {
 		dir = path.Join(dir, options.User)
@@ -112,8 +112,8 @@ func (h *host) Run(ctx context.Context, task *federation.Task, command batch.Com
 	}
 	words := quote(slices.Concat(command.Env, []string{command.Name}, command.Args)...)
 	output, err := a.shell(ctx, fmt.Sprintf("cd %[1]s 2>/dev/null || { mkdir -p -m 700 %[1]s && cd %[1]s; }; exec env %s", quote(root), words), command.Stdin)
-	if notFound := 127; err == nil && output.ExitCode == notFound && !path.IsAbs(command.Name) {
-		err = fmt.Errorf("%s is not on the PATH of %s, which reads no profile: set tools_dir to its folder", command.Name, a.name)
+	if notFound := 127; err == nil && output.ExitCode == notFound && bytes.Contains(output.Stderr, []byte("env: ")) {
+		err = fmt.Errorf("%s, whose commands read no profile, finds no %s: set tools_dir to its folder", a.name, command.Name)
 	}
 	return output, err
 }
