@@ -3,7 +3,6 @@ package htcondor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"gridgate/federation"
@@ -20,19 +19,16 @@ type slotAd struct {
 
 func (scheduler) Survey(ctx context.Context, run batch.Run) (batch.Cluster, error) {
 	pool, err := run(ctx, batch.Command{Name: "condor_config_val", Args: []string{"COLLECTOR_HOST", "UID_DOMAIN"}})
-	if _, failed := errors.AsType[*batch.Complaint](err); failed {
-		err = fmt.Errorf("HTCondor's commands name no pool: set CONDOR_CONFIG in tools_env: %w", err)
-	}
 	if err != nil {
-		return batch.Cluster{}, err
+		return batch.Cluster{}, batch.Advise(err, "HTCondor's commands name no pool: set CONDOR_CONFIG in tools_env")
 	}
 	// A partitionable slot's own ad says what its dynamic slots have taken, and theirs come at other times.
 	slots, err := query[slotAd](ctx, run, "condor_status", slotAttributes, "-constraint", `SlotType =!= "Dynamic"`)
 	if err != nil {
-		return batch.Cluster{}, fmt.Errorf("the pool's collector does not answer: check that it runs, and COLLECTOR_HOST: %w", err)
+		return batch.Cluster{}, batch.Advise(err, "the pool's collector does not answer: check that it runs, and COLLECTOR_HOST")
 	}
 	if _, err := query[jobAd](ctx, run, "condor_q", "ClusterId", "-limit", "1"); err != nil {
-		return batch.Cluster{}, fmt.Errorf("the host's condor_schedd does not answer: check that it runs: %w", err)
+		return batch.Cluster{}, batch.Advise(err, "the host's condor_schedd does not answer: check that it runs")
 	}
 	if len(slots) == 0 {
 		return batch.Cluster{}, errors.New("the pool has no slots: check that its workers run condor_startd")

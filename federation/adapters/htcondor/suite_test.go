@@ -8,7 +8,10 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
 	"gridgate/federation/adapters/htcondor"
+	"gridgate/federation/adapters/internal/batchtest"
+	"gridgate/federation/adapters/ssh"
 	testbed "gridgate/internal/testbed/htcondor"
+	"gridgate/internal/testbed/sshd"
 )
 
 func TestMain(m *testing.M) {
@@ -26,6 +29,22 @@ func (p pool) options() htcondor.Options {
 func (p pool) open(*testing.T) federation.Backend { return htcondor.New(p.options()) }
 
 func TestRealHTCondor(t *testing.T) {
-	p := pool{testbed.Start(t)}
-	adaptertest.Run(t, adaptertest.Harness{Open: p.open})
+	t.Parallel()
+	p, server := pool{testbed.Start(t, "NUM_CPUS = 48")}, sshd.Start(t)
+	suite := func(open func(*testing.T) federation.Backend) func(*testing.T) {
+		return func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: open}) }
+	}
+	batchtest.Together(t, map[string]func(*testing.T){
+		"Suite": suite(p.open),
+		"Unshared": suite(func(*testing.T) federation.Backend {
+			options := p.options()
+			options.Unshared = true
+			return htcondor.New(options)
+		}),
+		"LoginNode": suite(func(*testing.T) federation.Backend {
+			options := p.options()
+			options.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/it's $(Cluster) jobs"})
+			return htcondor.New(options)
+		}),
+	})
 }

@@ -55,7 +55,8 @@ func Start(t testing.TB, settings ...string) *Pool {
 		release, dir, freePort(), Slots, MemoryBytes>>20, makeFolders(t, dir))
 	testenv.Check(t, os.WriteFile(p.config, []byte(local+poolSettings+strings.Join(settings, "\n")+"\n"), 0o644))
 
-	master := exec.Command(program, "-f")
+	// It stops by itself after 20 minutes, should the test crash.
+	master := exec.Command(program, "-f", "-r", "20")
 	master.Env = []string{"PATH=/usr/bin:/bin", "CONDOR_CONFIG=" + p.config}
 	testenv.Check(t, master.Start())
 	t.Cleanup(func() {
