@@ -19,7 +19,14 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 			return status, err
 		}
 	}
-	id, err := b.enqueue(ctx, task)
+	session, err := b.files.Send(ctx, task)
+	if refusal, refused := errors.AsType[*job.Error](err); refused && !task.Resubmitted {
+		return federation.Ended(refusal), nil // nothing was submitted, and a host that refuses may take no claim
+	}
+	var id string
+	if err == nil {
+		id, err = b.enqueue(ctx, task, session)
+	}
 	refusal, refused := errors.AsType[*job.Error](err)
 	if !refused {
 		return federation.Status{State: job.Queued, Handle: id}, err
@@ -53,11 +60,7 @@ func (b *Backend) find(ctx context.Context, task *federation.Task) (status feder
 	return status, false, unlisted
 }
 
-func (b *Backend) enqueue(ctx context.Context, task *federation.Task) (id string, err error) {
-	session, err := b.files.Send(ctx, task)
-	if err != nil {
-		return "", err
-	}
+func (b *Backend) enqueue(ctx context.Context, task *federation.Task, session string) (id string, err error) {
 	submission := &Submission{Task: task, Name: b.prefix + task.Token, Log: os.DevNull, Unshared: b.options.Unshared}
 	if !submission.Unshared {
 		submission.Log = path.Join(session+ControlSuffix, task.Token+".log")
