@@ -125,7 +125,7 @@ func (p pool) slots(t *testing.T) {
 
 	testenv.Must(p.Run("condor_drain", strings.TrimSpace(testenv.Must(p.Run("condor_status", "-limit", "1", "-af", "MyAddress")))))
 	shows(own, "0 of 0 foreign the node slot1@localhost is drained")
-	testenv.Must(p.Run("condor_off", "-fast", "-daemon", "schedd"))
+	testenv.Must(p.Run("../sbin/condor_off", "-fast", "-daemon", "schedd"))
 	eventually(t, "true", func() (string, error) {
 		_, err := own.Probe(t.Context())
 		return fmt.Sprint(err != nil && strings.Contains(err.Error(), "condor_schedd does not answer")), nil

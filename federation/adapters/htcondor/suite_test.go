@@ -14,6 +14,9 @@ import (
 	"gridgate/internal/testbed/sshd"
 )
 
+// wallTime lets a job start on a busy machine before it is ended.
+const wallTime = 15
+
 func TestMain(m *testing.M) {
 	adaptertest.Main()
 	os.Exit(m.Run())
@@ -32,7 +35,7 @@ func TestRealHTCondor(t *testing.T) {
 	t.Parallel()
 	p, server := pool{testbed.Start(t, "NUM_CPUS = 48")}, sshd.Start(t)
 	suite := func(open func(*testing.T) federation.Backend) func(*testing.T) {
-		return func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: open}) }
+		return func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: open, ShortestWallTime: wallTime}) }
 	}
 	batchtest.Together(t, map[string]func(*testing.T){
 		"Suite": suite(p.open),

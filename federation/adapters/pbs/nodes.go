@@ -20,8 +20,8 @@ var usable = []string{"free", "job-busy", "job-exclusive", "busy", "resv-exclusi
 func (s scheduler) Survey(ctx context.Context, run batch.Run) (batch.Cluster, error) {
 	servers, err := describe(ctx, run, "Server:", "qstat", "-B", "-f", "-w")
 	if err != nil || len(servers) == 0 {
-		return batch.Cluster{}, fmt.Errorf("the PBS server does not answer: check that it runs, and PBS_SERVER in pbs.conf: %w",
-			cmp.Or(err, errors.New("qstat -B lists none")))
+		return batch.Cluster{}, batch.Advise(cmp.Or(err, errors.New("qstat -B lists no server: check that tools_dir holds PBS's own qstat")),
+			"the PBS server does not answer: check that it runs, and PBS_SERVER in pbs.conf")
 	}
 	server := servers[0]
 	queue, err := findQueue(ctx, run, cmp.Or(s.queue, server.attributes["default_queue"]))

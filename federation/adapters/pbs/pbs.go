@@ -116,6 +116,15 @@ func (scheduler) Control(ctx context.Context, run batch.Run, action job.Action, 
 	if action != job.Cancel {
 		return job.Errorf(job.Unsupported, "PBS lets only its operators %s a job", action)
 	}
+	// PBS signals a job's processes one by one, so a shell could go on to its next command when its child
+	// dies. They are held still meanwhile. A job that is not running takes no signal, and needs none.
+	signal := func(name string) error {
+		_, err := run(ctx, batch.Command{Name: "qsig", Args: []string{"-s", name, id}})
+		return err
+	}
+	if signal("SIGSTOP") == nil {
+		defer func() { _ = signal("SIGCONT") }() // without it, SIGKILL follows after kill_delay
+	}
 	_, err := run(ctx, batch.Command{Name: "qdel", Args: []string{id}})
 	// A job in the wrong state for it is on its way out.
 	if says(err, "unknown job id", "job has finished", "invalid for state") {

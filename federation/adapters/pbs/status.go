@@ -70,7 +70,8 @@ func (scheduler) List(ctx context.Context, run batch.Run) ([]batch.Entry, error)
 
 func (scheduler) Inquire(ctx context.Context, run batch.Run, id string) (batch.Entry, error) {
 	jobs, err := describe(ctx, run, jobHeading, "qstat", "-x", "-f", "-w", id)
-	if says(err, "not configured to maintain job history") {
+	// A server that keeps no history refuses -x, and OpenPBS's qstat then exits 0.
+	if (err == nil && len(jobs) == 0) || says(err, "not configured to maintain job history") {
 		jobs, err = describe(ctx, run, jobHeading, "qstat", "-f", "-w", id)
 	}
 	if err == nil && len(jobs) > 0 {

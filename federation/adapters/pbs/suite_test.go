@@ -9,7 +9,10 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
+	"gridgate/federation/adapters/internal/batchtest"
 	"gridgate/federation/adapters/pbs"
+	"gridgate/federation/adapters/ssh"
+	"gridgate/internal/testbed/sshd"
 )
 
 func TestMain(m *testing.M) {
@@ -29,6 +32,20 @@ func realOptions(t *testing.T) pbs.Options {
 }
 
 func TestSuiteOnRealPBS(t *testing.T) {
-	options := realOptions(t)
-	adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend { return pbs.New("", options) }})
+	options, server := realOptions(t), sshd.Start(t)
+	tests := map[string]func(*testing.T){}
+	for name, change := range map[string]func(*pbs.Options){
+		"Suite":     func(*pbs.Options) {},
+		"Unshared":  func(o *pbs.Options) { o.Unshared = true },
+		"LoginNode": func(o *pbs.Options) { o.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/jobs"}) },
+	} {
+		tests[name] = func(t *testing.T) {
+			adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend {
+				changed := options
+				change(&changed)
+				return pbs.New("", changed)
+			}})
+		}
+	}
+	batchtest.Together(t, tests)
 }
