@@ -70,11 +70,17 @@ func TestAGatewayOverSlurm(t *testing.T) {
 	})
 }
 
-// BenchmarkSlurmThroughput times the same short jobs on 8 slots, fed by sbatch and then through a gateway
-// with its default settings. Each time runs from the first submit until the last job is known to have ended.
+// BenchmarkSlurmThroughput times the same short jobs on 8 slots, fed by sbatch and then through a gateway.
+// With backfill, Slurm starts jobs on the ticks of two schedulers that drift apart, which scatters both rates.
 func BenchmarkSlurmThroughput(b *testing.B) {
+	for _, scheduler := range []string{"backfill", "builtin"} {
+		b.Run(scheduler, func(b *testing.B) { throughput(b, slurm.StartWith(b, 8, "SchedulerType=sched/"+scheduler)) })
+	}
+}
+
+// throughput takes each time from the first submit until the last job is known to have ended.
+func throughput(b *testing.B, cluster *slurm.Cluster) {
 	const jobs = 200
-	cluster := slurm.Start(b)
 	g := rig.Start(b, over(cluster, func(*config.Backend) {}))
 	var direct, through time.Duration
 	for b.Loop() {

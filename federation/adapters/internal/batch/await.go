@@ -18,7 +18,7 @@ func (b *Backend) Await(ctx context.Context, task *federation.Task, known job.St
 		return b.conclude(ctx, task, known, *a.(*absence).verdict.Load())
 	}
 	if task.Job.Stop != nil {
-		if held, err := b.readClaim(ctx, task); err == nil && held.barred != nil {
+		if held, err := b.readClaim(ctx, task); err == nil && held.isBarred() {
 			return held.status(), nil
 		}
 	}
@@ -86,7 +86,7 @@ func (b *Backend) settle(ctx context.Context, task *federation.Task, known job.S
 	if err != nil {
 		return none, err
 	}
-	if held.barred != nil {
+	if held.isBarred() {
 		b.discard(ctx, task)
 		return held.status(), nil
 	}

@@ -25,6 +25,8 @@ type claim struct {
 	barred *job.Error
 }
 
+func (c claim) isBarred() bool { return c.barred != nil }
+
 var jobID = regexp.MustCompile(`^[0-9][\w.-]*`)
 
 func (b *Backend) readClaim(ctx context.Context, task *federation.Task) (claim, error) {

@@ -41,7 +41,7 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 
 // status is that of a task whose token is taken. Await learns whether a script has ended.
 func (c claim) status() federation.Status {
-	if c.barred != nil {
+	if c.isBarred() {
 		return federation.Ended(c.barred)
 	}
 	return federation.Status{State: job.Queued, Handle: c.id}
@@ -91,7 +91,7 @@ func (b *Backend) Control(ctx context.Context, task *federation.Task, action job
 		return err
 	case action == job.Withdraw && held.byScript:
 		return job.Errorf(job.WrongState, "the job has started")
-	case held.barred != nil:
+	case held.isBarred():
 		b.discard(ctx, task)
 		return nil
 	}
