@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"time"
 
 	"gridgate/certs"
 	"gridgate/certs/gsi"
@@ -25,6 +26,8 @@ type Client struct {
 	Trust      *certs.Trust
 	// FullProxy delegates proxies that can start jobs. The default is limited ones, as with globusrun.
 	FullProxy bool
+	// ProxyLife shortens the life of delegated proxies. Zero means as long as the credential's.
+	ProxyLife time.Duration
 }
 
 // Ping checks that a gatekeeper, host[:port][/service][:DN], accepts the credential and has the service.
@@ -114,7 +117,7 @@ func statusOf(body []byte, err error) (protocol.Status, error) {
 }
 
 func (c *Client) delegation() *gsi.Delegation {
-	return &gsi.Delegation{From: c.Credential, ProxyOptions: certs.ProxyOptions{Limited: !c.FullProxy}}
+	return &gsi.Delegation{From: c.Credential, ProxyOptions: certs.ProxyOptions{Limited: !c.FullProxy, Lifetime: c.ProxyLife}}
 }
 
 func (c *Client) askGatekeeper(ctx context.Context, contact protocol.Contact, give *gsi.Delegation, request protocol.Request) ([]byte, error) {
