@@ -15,6 +15,10 @@ type Grid struct {
 	// Username and PasswordFile are for a BES site that takes no certificate.
 	Username     string `yaml:"username,omitempty"`
 	PasswordFile string `yaml:"password_file,omitempty"`
+	// GASSListen is where a GRAM site calls back and fetches files. GASSAdvertise is that address as the site
+	// sees it, and defaults to the gateway's hostname with the same port.
+	GASSListen    string `yaml:"gass_listen,omitempty"`
+	GASSAdvertise string `yaml:"gass_advertise,omitempty"`
 }
 
 var gridKeys = slices.Concat(queueKeys, []string{"url", "credential", "storage_url", "slots", "charge_account"})
@@ -23,7 +27,8 @@ var gridKeys = slices.Concat(queueKeys, []string{"url", "credential", "storage_u
 const BES = "bes"
 
 var gridKinds = map[string]kind{
-	BES: {keys: append([]string{"username", "password_file"}, gridKeys...), check: checkBES},
+	BES:  {keys: append([]string{"username", "password_file"}, gridKeys...), check: checkBES},
+	GRAM: {keys: append([]string{"gass_listen", "gass_advertise"}, gridKeys...), check: checkGRAM},
 }
 
 func checkBES(_ *Config, b *Backend, key string, f *faults) {

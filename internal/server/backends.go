@@ -20,6 +20,7 @@ var openers = map[string]func(g *generation, b config.Backend) (federation.Backe
 	config.HTCondor:   openHTCondor,
 	config.PBS:        openPBS,
 	config.SSH:        openSSH,
+	config.GRAM:       openGRAM,
 	config.BES:        openBES,
 }
 
@@ -47,7 +48,7 @@ func (g *generation) unchanged(next *generation, b config.Backend) federation.Ba
 		return nil
 	}
 	for i, known := range g.config.Backends {
-		if reflect.DeepEqual(known, b) {
+		if reflect.DeepEqual(known, b) && sameGASS(g.config, next.config, b) {
 			return g.backends[i].Backend
 		}
 	}

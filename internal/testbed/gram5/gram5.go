@@ -73,7 +73,7 @@ func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 	// The shell is the first process of a PID namespace: it reaps orphans, and all end with it.
 	daemon := exec.Command("/bin/sh", "-c", `"$@" & wait`, "sh", gatekeeper, "-f", "-p", port, "-l", logs+"/gatekeeper", "-grid_services", services)
 	daemon.Env, daemon.Dir = env, s.Home
-	daemon.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Credential: account, Setsid: true}
+	daemon.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Credential: account, Setsid: true, Pdeathsig: syscall.SIGKILL}
 	testenv.Check(t, daemon.Start())
 	t.Cleanup(func() {
 		_, _ = daemon.Process.Kill(), daemon.Wait()
