@@ -163,7 +163,7 @@ func (c *Conn) SFTP(ctx context.Context) (*sftp.Client, error) {
 	if l.files != nil {
 		return l.files, nil
 	}
-	files, err := whenAdmitted(ctx, func() (*sftp.Client, error) { return sftp.NewClient(l.Client, sftp.UseConcurrentWrites(true)) })
+	files, err := whenAdmitted(ctx, l.startSFTP)
 	if err != nil {
 		return nil, fmt.Errorf("starting SFTP on %s, whose sshd needs the sftp subsystem and a login that prints nothing: %w", c.options.Address, err)
 	}
@@ -176,4 +176,23 @@ func (c *Conn) SFTP(ctx context.Context) (*sftp.Client, error) {
 		l.files = nil
 	}()
 	return files, nil
+}
+
+// startSFTP holds the session itself, so that a server which fails or says nothing does not keep one.
+func (l *link) startSFTP() (*sftp.Client, error) {
+	session, err := l.NewSession()
+	if err != nil {
+		return nil, err
+	}
+	defer time.AfterFunc(loginPatience, func() { session.Close() }).Stop()
+	replies, outErr := session.StdoutPipe()
+	requests, inErr := session.StdinPipe()
+	var files *sftp.Client
+	if err = errors.Join(outErr, inErr, session.RequestSubsystem("sftp")); err == nil {
+		files, err = sftp.NewClientPipe(replies, requests, sftp.UseConcurrentWrites(true))
+	}
+	if err != nil {
+		session.Close()
+	}
+	return files, err
 }

@@ -9,7 +9,6 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
-	"gridgate/federation/adapters/internal/batchtest"
 	"gridgate/federation/adapters/pbs"
 	"gridgate/federation/adapters/ssh"
 	"gridgate/internal/testbed/sshd"
@@ -28,24 +27,25 @@ func realOptions(t *testing.T) pbs.Options {
 	if err != nil {
 		t.Skip("no PBS is on PATH")
 	}
-	return pbs.Options{ToolsDir: filepath.Dir(tool), Poll: 500 * time.Millisecond}
+	// Each command holds one of some 500 privileged ports for a minute, so the suites poll slowly and in turn.
+	return pbs.Options{ToolsDir: filepath.Dir(tool), Poll: 3 * time.Second}
 }
 
 func TestSuiteOnRealPBS(t *testing.T) {
 	options, server := realOptions(t), sshd.Start(t)
-	tests := map[string]func(*testing.T){}
 	for name, change := range map[string]func(*pbs.Options){
-		"Suite":     func(*pbs.Options) {},
-		"Unshared":  func(o *pbs.Options) { o.Unshared = true },
-		"LoginNode": func(o *pbs.Options) { o.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/jobs"}) },
+		"Suite":    func(*pbs.Options) {},
+		"Unshared": func(o *pbs.Options) { o.Unshared = true },
+		"LoginNode": func(o *pbs.Options) {
+			o.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/jobs"})
+		},
 	} {
-		tests[name] = func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend {
 				changed := options
 				change(&changed)
 				return pbs.New("", changed)
 			}})
-		}
+		})
 	}
-	batchtest.Together(t, tests)
 }

@@ -21,13 +21,14 @@ import (
 	"gridgate/internal/testenv"
 )
 
+// The size of the pool's one partitionable slot.
 const (
-	// Slots and MemoryBytes are the size of the pool's one partitionable slot.
 	Slots       = 16
 	MemoryBytes = 16 << 30
-	// unpacked is where .ci/htcondor puts HTCondor on a system that has no package of it.
-	unpacked = "/opt/gridgate-htcondor/usr/sbin/condor_master"
 )
+
+// unpacked is where .ci/htcondor puts HTCondor on a system that has no package of it.
+const unpacked = "/opt/gridgate-htcondor/usr/sbin/condor_master"
 
 //go:embed pool.conf
 var poolSettings string
