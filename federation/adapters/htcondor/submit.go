@@ -26,7 +26,7 @@ const (
 
 var (
 	jobID     = regexp.MustCompile(`^\d+\.\d+$`)
-	submitted = regexp.MustCompile(`(?m)^(\d+\.\d+) - `)
+	replies   = batch.Replies{System: "HTCondor", ID: regexp.MustCompile(`(?m)^(\d+\.\d+) - `), Unanswered: unanswered}
 	groupName = regexp.MustCompile(`^[\w.-]*$`)
 )
 
@@ -55,17 +55,7 @@ func (scheduler) Submit(ctx context.Context, run batch.Run, s *batch.Submission)
 	if strings.ContainsAny(folder, "\r\n") {
 		return "", job.Errorf(job.Refused, "HTCondor cannot use the folder %q, whose name holds a line break", folder)
 	}
-	printed, err := run(ctx, batch.Command{Name: "condor_submit", Args: slices.Concat(args, s.Batch.Flags, []string{"-"}), Stdin: describe(s, folder)})
-	complaint, failed := errors.AsType[*batch.Complaint](err)
-	switch id := submitted.FindStringSubmatch(printed); {
-	case err == nil && id != nil:
-		return id[1], nil
-	case err == nil:
-		return "", fmt.Errorf("condor_submit printed no job id, but %.200q", printed)
-	case !failed || complaint.Says(unanswered...):
-		return "", err
-	}
-	return "", job.Errorf(job.Refused, "HTCondor refused the job: %s", complaint.Text)
+	return replies.Read(run(ctx, batch.Command{Name: "condor_submit", Args: slices.Concat(args, s.Batch.Flags, []string{"-"}), Stdin: describe(s, folder)}))
 }
 
 func misfit(s *batch.Submission) *job.Error {

@@ -25,14 +25,11 @@ func New(queue string, options Options) federation.Backend {
 
 type scheduler struct{ queue string }
 
-var (
-	submitted = regexp.MustCompile(`(?m)^\d+(\.[\w.-]+)?$`)
-
-	// After these a command may have taken effect, or will work later.
-	unanswered = []string{"cannot connect", "couldn't connect", "communication failure", "end of file", "protocol error", "timed out", "try again"}
-	// These blame what the job asks for, and not the site.
-	misfits = []string{"violates queue and/or server resource limits", "exceeds", "illegal attribute or resource value", "invalid account"}
-)
+var replies = batch.Replies{
+	System: "PBS", ID: regexp.MustCompile(`(?m)^(\d+(\.[\w.-]+)?)$`),
+	Unanswered: []string{"cannot connect", "couldn't connect", "communication failure", "end of file", "protocol error", "timed out", "try again"},
+	Misfits:    []string{"violates queue and/or server resource limits", "exceeds", "illegal attribute or resource value", "invalid account"},
+}
 
 func (scheduler) Dialect() batch.Dialect {
 	return batch.Dialect{
@@ -43,19 +40,7 @@ func (scheduler) Dialect() batch.Dialect {
 func (s scheduler) Submit(ctx context.Context, run batch.Run, submission *batch.Submission) (string, error) {
 	// PBS would copy a log back after the job, often by scp, so the script writes its own.
 	script := slices.Concat([]byte("#!/bin/sh\nexec >>"+batch.Quote(submission.Log)+" 2>&1\n"), submission.Script)
-	printed, err := run(ctx, batch.Command{Name: "qsub", Args: s.arguments(submission), Stdin: script})
-	complaint, failed := errors.AsType[*batch.Complaint](err)
-	switch id := submitted.FindString(printed); {
-	case err == nil && id != "":
-		return id, nil
-	case err == nil:
-		return "", fmt.Errorf("qsub printed no job id, but %.200q", printed)
-	case !failed || complaint.Says(unanswered...):
-		return "", err
-	case complaint.Says(misfits...):
-		return "", job.Errorf(job.Unsupported, "PBS cannot run this job: %s", complaint.Text)
-	}
-	return "", job.Errorf(job.Refused, "PBS refused the job: %s", complaint.Text)
+	return replies.Read(run(ctx, batch.Command{Name: "qsub", Args: s.arguments(submission), Stdin: script}))
 }
 
 func (s scheduler) arguments(submission *batch.Submission) []string {
