@@ -44,8 +44,6 @@ func managerStopped(code protocol.Code) bool {
 	return code == protocol.ManagerStopped || code == protocol.ProxyExpired || code == protocol.CommitTimedOut
 }
 
-func inputsFailed(code protocol.Code) bool { return code == protocol.StageInFailed }
-
 func deliveryFailed(code protocol.Code) bool {
 	return code == protocol.StdoutFailed || code == protocol.StageOutFailed
 }

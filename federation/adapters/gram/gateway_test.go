@@ -26,7 +26,7 @@ func TestKilledGatewaysLoseAndDoubleNothing(t *testing.T) {
 	own := testenv.Must(g.CA.User("gateway"))
 	site := gram5.Start(t, g.CA, &pki.Entity{CertFile: g.Dir + "/hostcert.pem", KeyFile: g.Dir + "/hostkey.pem"}, own.DN)
 	g.Restart(func(c *config.Config) {
-		c.Identity.Rules = c.Identity.Rules[:1]
+		c.Identity.Rules[1].Backends = nil
 		c.Backends = []config.Backend{{Name: "legacy", Type: config.GRAM, Slots: new(8), Poll: config.Duration(time.Second), Grid: config.Grid{
 			URL: site.Contact, Credential: own.ProxyFile, GASSListen: fmt.Sprint("127.0.0.1:", rig.FreePort(t)),
 		}}}
@@ -98,4 +98,20 @@ func TestTheSiteGetsALimitedShortProxyThatIsRenewed(t *testing.T) {
 		gate.Open()
 		wantRanOnce(t, s, id)
 	})
+}
+
+func TestALowerGatewaySeesTheJobsOwnerAndNeeds(t *testing.T) {
+	t.Parallel()
+	p, s := startGridgate(t), fedtest.New(t)
+	p.gateway.Reload(func(c *config.Config) { c.Identity.Rules[0].Gateway = true })
+	run(s, p.open(t, func(o *gram.Options) { o.Queue = "west" }))
+	spec := fedtest.Shell(`echo "$SITE"; ulimit -n; ulimit -t`)
+	spec.Slots, spec.WallTime, spec.CPUTime, spec.Limits = 2, 61, 50, map[job.Limit]uint64{job.LimitOpenFiles: 40}
+	id := s.Accept(spec)
+	s.Await(id, job.Finished)
+	testenv.WantEqual(t, s.Read(id, "out"), "west\n40\n50\n")
+	testenv.WantEqual(t, p.gateway.Jobs()[0].Owner, s.Alice.Name)
+
+	spec.Exclusive = true
+	testenv.WantEqual(t, s.Await(s.Accept(spec), job.Failed).Failure.Field, "exclusive")
 }

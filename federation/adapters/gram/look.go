@@ -31,9 +31,11 @@ func (a *attempt) look(ctx context.Context, task *federation.Task) (news federat
 	return news, err
 }
 
+func stopped(task *federation.Task) bool { return task.Job.Stop != nil }
+
 // commit starts a job that is known never to have run.
 func (a *attempt) commit(ctx context.Context, task *federation.Task) (federation.Status, error) {
-	if task.Job.Stop != nil {
+	if stopped(task) {
 		return federation.Ended(task.Job.Stop), nil
 	}
 	status, err := a.ask(ctx, protocol.Query{Verb: protocol.QueryStatus})
@@ -56,7 +58,7 @@ func (a *attempt) sendCommit(ctx context.Context) error {
 
 // offerAgain replaces a job that never ran and never will, or else gives up with the failure.
 func (a *attempt) offerAgain(ctx context.Context, task *federation.Task, failure *job.Error) (federation.Status, error) {
-	if a.record.Offers >= maxOffers || task.Job.Stop != nil {
+	if a.record.Offers >= maxOffers || stopped(task) {
 		return federation.Ended(failure), nil
 	}
 	contact, err := a.offer(ctx, task)
@@ -82,7 +84,7 @@ func (a *attempt) follow(ctx context.Context, task *federation.Task) (federation
 		return federation.Status{}, nil
 	case status.State.Final():
 		return a.conclude(ctx, task, status)
-	case status.State == protocol.Unsubmitted && task.Job.Stop == nil:
+	case status.State == protocol.Unsubmitted && !stopped(task):
 		// A site may still say this just after the commit, and then refuses a second.
 		if err := a.sendCommit(ctx); codeOf(err) == protocol.OK {
 			return federation.Status{}, err
@@ -119,7 +121,7 @@ func (a *attempt) conclude(ctx context.Context, task *federation.Task, status pr
 		return outcome, err
 	case a.overflowed.Load():
 		return federation.Ended(tooLarge()), nil
-	case inputsFailed(status.Failure) && task.Job.Attempt().Started.IsZero():
+	case status.Failure == protocol.StageInFailed && task.Job.Attempt().Started.IsZero():
 		return a.offerAgain(ctx, task, failureOf(status))
 	case a.resent >= maxResends || !mayHoldOutput(status):
 		return federation.Ended(failureOf(status)), nil
