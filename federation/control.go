@@ -85,7 +85,7 @@ func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, a
 		if (d.State != from && d.State != to) || d.Stop != nil {
 			return wrongState(d.Job, verb)
 		}
-		if m := f.current.Load().byName[d.Backend()]; m == nil || !m.latest.Load().site.Suspends {
+		if m := f.current.Load().byName[d.Backend()]; m == nil || (action == job.Suspend && !m.latest.Load().site.Suspends) {
 			return job.Errorf(job.Unsupported, "the backend %s cannot suspend jobs", d.Backend())
 		}
 		d.Order = action
