@@ -48,16 +48,14 @@ func (*scheduler) Dialect() batch.Dialect {
 	}
 }
 
-var (
-	submitted = regexp.MustCompile(`(?m)^\d+$`)
-
-	// After these the job may be queued, or will be taken later.
-	unanswered = []string{
+var replies = batch.Replies{
+	System: "Grid Engine",
+	ID:     regexp.MustCompile(`(?m)^(\d+)$`),
+	Unanswered: []string{
 		"commlib", "unable to contact", "unable to send", "failed receiving", "timeout", "are allowed per", "jobs are allowed",
-	}
-	// These blame what the job asks for, and not the site.
-	misfits = []string{"no suitable queues", `unknown resource "exclusive"`}
-)
+	},
+	Misfits: []string{"no suitable queues", `unknown resource "exclusive"`},
+}
 
 func (s *scheduler) Submit(ctx context.Context, run batch.Run, submission *batch.Submission) (string, error) {
 	known, err := s.settings(ctx, run)
@@ -68,19 +66,7 @@ func (s *scheduler) Submit(ctx context.Context, run batch.Run, submission *batch
 	if err != nil {
 		return "", err
 	}
-	printed, err := run(ctx, batch.Command{Name: "qsub", Args: args, Stdin: submission.Script})
-	complaint, failed := errors.AsType[*batch.Complaint](err)
-	switch id := submitted.FindString(printed); {
-	case err == nil && id != "":
-		return id, nil
-	case err == nil:
-		return "", fmt.Errorf("qsub printed no job id, but %.200q", printed)
-	case !failed || complaint.Says(unanswered...):
-		return "", err
-	case complaint.Says(misfits...):
-		return "", job.Errorf(job.Unsupported, "Grid Engine cannot run this job: %s", complaint.Text)
-	}
-	return "", job.Errorf(job.Refused, "Grid Engine refused the job: %s", complaint.Text)
+	return replies.Read(run(ctx, batch.Command{Name: "qsub", Args: args, Stdin: submission.Script}))
 }
 
 func (s *scheduler) arguments(submission *batch.Submission, known *settings) ([]string, error) {
@@ -130,7 +116,7 @@ func (*scheduler) Control(ctx context.Context, run batch.Run, action job.Action,
 	_, err := run(ctx, command)
 	complaint, failed := errors.AsType[*batch.Complaint](err)
 	switch {
-	case !failed || complaint.Says(unanswered...):
+	case !failed || complaint.Says(replies.Unanswered...):
 		return err
 	case complaint.Says("does not exist", "invalid queue or job", "already"):
 		return nil

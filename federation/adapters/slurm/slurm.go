@@ -33,35 +33,21 @@ func (s *scheduler) Dialect() batch.Dialect {
 	}
 }
 
-var (
-	submitted = regexp.MustCompile(`(?m)^(\d+)(;\S+)?$`)
-
-	// After these the job may be queued, or will be taken later.
-	unanswered = []string{
+var replies = batch.Replies{
+	System: "Slurm",
+	ID:     regexp.MustCompile(`(?m)^(\d+)(;\S+)?$`),
+	Unanswered: []string{
 		"unable to contact", "timed out", "temporarily", "transmitted or received", "communication", "connection", "standby mode",
 		"try again",
-	}
-	// These blame what the job asks for, and not the site.
-	misfits = []string{
+	},
+	Misfits: []string{
 		"node configuration is not available", "more processors requested", "node count specification", "time limit is invalid",
 		"memory specification", "memory required", "generic resource", "invalid account", "violates accounting", "cpu count",
-	}
-)
+	},
+}
 
 func (s *scheduler) Submit(ctx context.Context, run batch.Run, submission *batch.Submission) (string, error) {
-	printed, err := run(ctx, batch.Command{Name: "sbatch", Args: s.arguments(submission), Stdin: submission.Script})
-	complaint, failed := errors.AsType[*batch.Complaint](err)
-	switch id := submitted.FindStringSubmatch(printed); {
-	case err == nil && id != nil:
-		return id[1], nil
-	case err == nil:
-		return "", fmt.Errorf("sbatch printed no job id, but %.200q", printed)
-	case !failed || complaint.Says(unanswered...):
-		return "", err
-	case complaint.Says(misfits...):
-		return "", job.Errorf(job.Unsupported, "Slurm cannot run this job: %s", complaint.Text)
-	}
-	return "", job.Errorf(job.Refused, "Slurm refused the job: %s", complaint.Text)
+	return replies.Read(run(ctx, batch.Command{Name: "sbatch", Args: s.arguments(submission), Stdin: submission.Script}))
 }
 
 func (s *scheduler) arguments(submission *batch.Submission) []string {
@@ -130,7 +116,7 @@ func (*scheduler) Control(ctx context.Context, run batch.Run, action job.Action,
 	_, err := run(ctx, batch.Command{Name: "scancel", Args: append(args, id)})
 	complaint, failed := errors.AsType[*batch.Complaint](err)
 	switch {
-	case !failed || complaint.Says(unanswered...):
+	case !failed || complaint.Says(replies.Unanswered...):
 		return err
 	case complaint.Says("invalid job id", "already completing or completed"):
 		return nil

@@ -31,20 +31,33 @@ gg_fail() {
 # The site's own limit stays where it is lower.
 gg_limit() { ulimit "$@" 2>/dev/null; }
 
+# Becomes a program, or leaves a mark that tells a failed exec from the program's own 126 or 127.
+gg_become() {
+	trap ': >"$gg_stem.unstarted"' EXIT
+	if [ -z "${BASH_VERSION-}" ]; then exec "$@"; fi
+	# A subshell of bash ends at a failed exec, without its trap.
+	exec "$BASH" --posix -c 'shopt -s execfail; command exec "$@"; gg_code=$?; : >"$0"; exit $gg_code' "$gg_stem.unstarted" "$@"
+}
+
 # Runs one process and prints how it ended. Only the shell's remark on a death by a signal tells that from
-# an exit code over 128, and it makes none for SIGINT and SIGPIPE.
+# an exit code over 128, and it makes none for SIGINT and SIGPIPE. Bash makes none at all inside $( ).
 gg_copy() {
-	gg_said=$(
+	{
 		trap : $gg_signals
 		exec 2>&1
 		(
-			trap ': >"$gg_stem.unstarted"' EXIT
-			[ -z "${BASH_VERSION-}" ] || shopt -s execfail
 			exec <"$gg_stdin" >&4 2>&5 4>&- 5>&- 9>&-
 			gg_exec
 		)
 		echo "=$?"
-	)
+	} | gg_judge
+}
+
+# A signal that is caught, rather than ignored, would cut a read short.
+gg_judge() {
+	trap '' $gg_signals
+	gg_said=
+	while read -r gg_line; do gg_said=$gg_said$gg_line; done
 	gg_code=${gg_said##*=}
 	if [ -e "$gg_stem.unstarted" ]; then
 		if [ "$gg_code" = 127 ]; then echo interpreter; else echo denied; fi
@@ -68,7 +81,7 @@ gg_copies() {
 		(trap : $gg_signals && gg_copy) &
 		gg_count=$((gg_count - 1))
 	done | {
-		trap : $gg_signals
+		trap '' $gg_signals
 		gg_first='exit 0'
 		while read -r gg_line; do
 			if [ "$gg_first" = 'exit 0' ]; then gg_first=$gg_line; fi
@@ -112,9 +125,9 @@ gg_main() {
 	gg_claim || exit 1
 	trap gg_mood=disturbed $gg_signals
 	if gg_fetch; then
-		gg_outcome=$(gg_run)
-		gg_outcome=${gg_outcome##*"
-"}
+		(gg_run) >"$gg_stem.outcome"
+		gg_outcome=
+		while read -r gg_line; do gg_outcome=$gg_line; done <"$gg_stem.outcome"
 		if [ "$gg_outcome" = prologue ]; then gg_outcome="prologue $(tail -c 300 "$gg_stem.prologue")"; fi
 		gg_return
 	fi

@@ -179,7 +179,7 @@ func (w *writer) exec(launcher, oddVariables []string) {
 		}
 		w.line(":")
 	}
-	w.WriteString("exec ")
+	w.WriteString("gg_become ")
 	if len(oddVariables) > 0 {
 		// env would take a program with "=" in its path for one more variable.
 		fmt.Fprintf(w, "/usr/bin/env -- %s /usr/bin/nice -n 0 ", w.words(oddVariables))
