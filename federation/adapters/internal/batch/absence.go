@@ -16,7 +16,7 @@ type absence struct {
 	verdict atomic.Pointer[federation.Status]
 
 	mu sync.Mutex
-	// noticed is when it was first missed, and since when it was last known to be there.
+	// noticed is when it was first missed, and since when the wait for its record began, if it has.
 	noticed, since time.Time
 	// asked is when the site last answered about this job alone.
 	asked  time.Time
@@ -25,21 +25,25 @@ type absence struct {
 
 func (b *Backend) absenceOf(task *federation.Task) *absence {
 	now := time.Now()
-	a, _ := b.absences.LoadOrStore(task.Token, &absence{noticed: now, since: now, asked: now, answer: Entry{State: Absent}})
+	a, _ := b.absences.LoadOrStore(task.Token, &absence{noticed: now, asked: now, answer: Entry{State: Absent}})
 	return a.(*absence)
 }
 
 func (a *absence) restart() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.since = time.Now()
+	a.since = time.Time{}
 }
 
-// overdue reports whether the wait is over. For a job that is merely not listed, only an answer about it
+// overdue begins the wait, or reports whether it is over. For a job that is merely not listed, only an answer about it
 // that came after the wait counts.
 func (a *absence) overdue(wait time.Duration, unlisted bool) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.since.IsZero() {
+		a.since = time.Now()
+		return false
+	}
 	if unlisted {
 		return a.asked.Sub(a.since) >= wait
 	}
