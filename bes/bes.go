@@ -19,7 +19,9 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/wsrfhost"
 	"gridgate/soap"
+	"gridgate/soap/wsrf"
 )
 
 var (
@@ -35,6 +37,8 @@ type Options struct {
 	Federation *federation.Federation
 	Auth       *certs.Authenticator
 	Keys       *certs.KeyPool
+	// WSRF keeps subscriptions and lifetimes.
+	WSRF *wsrfhost.Host
 	// Name is the site's published name.
 	Name string
 	// BaseURL is https://host:port as clients reach it.
@@ -118,7 +122,9 @@ func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
 		reply, err = h.dispatch(r.Context(), c)
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout)) // a writer that has no deadlines needs none
-	if err == nil {
+	if err == nil && wsrf.GenerationOf(c.Body) != nil {
+		err = c.Reply(w, wsrfhost.Action(c.Body, reply), reply)
+	} else if err == nil {
 		err = c.Reply(w, c.operation.Action()+"Response", reply)
 	} else {
 		fault := h.fault(c, err)
@@ -152,6 +158,9 @@ func (h *handler) read(c *call) error {
 
 // dispatch goes by the body alone, since real clients send no action or a wrong one.
 func (h *handler) dispatch(ctx context.Context, c *call) (*etree.Element, error) {
+	if g := wsrf.GenerationOf(c.Body); g != nil {
+		return h.serveResource(ctx, c, g)
+	}
 	for _, op := range operations {
 		if !op.Is(c.Body, op.Name) {
 			continue

@@ -11,6 +11,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/jsdl"
 	"gridgate/soap"
+	"gridgate/soap/wsrf"
 	"gridgate/translators"
 )
 
@@ -33,14 +34,29 @@ func (h *handler) create(ctx context.Context, c *call, reply *etree.Element) err
 	if err != nil {
 		return err
 	}
-	j, err := h.Federation.Submit(ctx, c.who, federation.Submission{
-		Spec: spec, Front: "bes", Key: c.key(), Credential: proxy,
+	submission := federation.Submission{
+		ID: h.Federation.NewID(), Spec: spec, Front: Front, Key: c.key(), Credential: proxy,
 		Source: federation.Source{Language: string(translators.JSDL), Text: source},
-	})
+	}
+	subscriptions, err := h.grantWishes(ctx, c, &submission)
+	var j *job.Job
+	if err == nil {
+		j, err = h.Federation.Submit(ctx, c.who, submission)
+	}
+	// A repeat has the first request's subscription already.
+	if err != nil || j.ID != submission.ID {
+		for _, unused := range subscriptions {
+			unused.Undo()
+		}
+		subscriptions = nil
+	}
 	if err != nil {
 		return translators.BlameJSDL(definition, err)
 	}
 	protocol.WriteReference(factory.Add(reply, "ActivityIdentifier"), h.factoryURL, j.ID)
+	for _, subscribed := range subscriptions {
+		wsrf.Standard.Write(wsrf.Standard.Notification.Add(reply, "SubscriptionReference"), subscribed.Reference)
+	}
 	return nil
 }
 
@@ -57,7 +73,7 @@ func definitionIn(request *etree.Element) (*etree.Element, error) {
 	for _, e := range slices.Concat(request.ChildElements(), document.ChildElements()) {
 		switch {
 		// A key lasts as long as its job, whatever lifetime the client suggests.
-		case e == document, e == definition, gg.Is(e, protocol.ProxyElement) && e.Parent() == request, e.Tag == protocol.KeyElement, e.Tag == protocol.KeyElement+"Lifetime":
+		case e == document, e == definition, isWish(e), gg.Is(e, protocol.ProxyElement) && e.Parent() == request, e.Tag == protocol.KeyElement, e.Tag == protocol.KeyElement+"Lifetime":
 		case e.Tag == document.Tag, e.Tag == definition.Tag:
 			return nil, blame(e.Tag, job.Invalid, "CreateActivity takes one %s: send each job by itself", e.Tag)
 		default:

@@ -43,18 +43,13 @@ func (h *handler) proxyIn(c *call) (*certs.Credential, error) {
 	if len(chain) < 2 {
 		return nil, blame(protocol.ProxyElement, job.Invalid, "the proxy comes without the certificate that issued it")
 	}
-	key, err := h.Keys.KeyFor(c.who.Name, chain[1])
-	if err != nil {
-		return nil, err
+	if proxy := h.Keys.Claim(c.who.Name, chain[1], chain); proxy != nil {
+		return proxy, nil
 	}
-	if !key.PublicKey.Equal(chain[0].PublicKey) {
-		return nil, blame(protocol.ProxyElement, job.WrongState, "the proxy is not for the key that GetProxyKey now gives: delegate again")
-	}
-	return &certs.Credential{Chain: chain, Key: key}, nil
+	return nil, blame(protocol.ProxyElement, job.WrongState, "the proxy is not for a key that GetProxyKey gave just now: delegate again")
 }
 
-// chainIn reads a chain that the caller may delegate: its own, or for a parent gateway anybody's, since this
-// site need not know the CAs of the parent's users.
+// chainIn reads a chain that the caller may delegate.
 func (h *handler) chainIn(c *call, parent *etree.Element) ([]*x509.Certificate, error) {
 	var chain []*x509.Certificate
 	for _, e := range gg.Children(parent, "Certificate") {
@@ -71,13 +66,8 @@ func (h *handler) chainIn(c *call, parent *etree.Element) ([]*x509.Certificate, 
 	if len(chain) == 0 {
 		return nil, blame(parent.Tag, job.Invalid, "%s holds no Certificate", parent.Tag)
 	}
-	if c.who.Gateway {
-		return chain, nil
-	}
-	if delegator, err := h.Auth.Certificate(chain); err != nil {
-		return nil, job.Errorf(job.Denied, "the credential cannot be delegated: %v", err)
-	} else if delegator.Name != c.who.Name {
-		return nil, job.Errorf(job.Denied, "%s may not delegate the credential of %s", c.who.Name, delegator.Name)
+	if err := h.Auth.CheckDelegation(c.who, chain); err != nil {
+		return nil, job.Errorf(job.Denied, "%v", err)
 	}
 	return chain, nil
 }

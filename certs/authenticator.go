@@ -96,3 +96,19 @@ func (a *Authenticator) Password(user, password string) (Identity, error) {
 
 // Problems lists the lines of the grid-mapfile that are passed over, each with its number.
 func (a *Authenticator) Problems() []error { return slices.Clone(a.gridmap.current().problems) }
+
+// CheckDelegation says why a caller may not delegate a chain. Each may delegate its own, and a parent gateway
+// anybody's, since this site need not know the CAs of the parent's users.
+func (a *Authenticator) CheckDelegation(who Identity, chain []*x509.Certificate) error {
+	if who.Gateway {
+		return nil
+	}
+	delegator, err := a.Certificate(chain)
+	if err != nil {
+		return fmt.Errorf("the credential cannot be delegated: %w", err)
+	}
+	if delegator.Name != who.Name {
+		return fmt.Errorf("%s may not delegate the credential of %s", who.Name, delegator.Name)
+	}
+	return nil
+}

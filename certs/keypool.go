@@ -15,6 +15,8 @@ const (
 	keyBits = 2048
 	// keyLease is how long one key serves the delegations of one client credential.
 	keyLease = 5 * time.Minute
+	// keyGrace is how long after that a proxy for the key is still taken.
+	keyGrace = 2 * time.Minute
 )
 
 // KeyPool supplies the keys of delegated proxies. Making one takes a tenth of a second, so they are made ahead.
@@ -23,8 +25,8 @@ type KeyPool struct {
 	ready    chan *rsa.PrivateKey
 	decoy    func() (*rsa.PrivateKey, error)
 
-	mu     sync.Mutex
-	leases map[[sha256.Size]byte]func() (*rsa.PrivateKey, error)
+	mu              sync.Mutex
+	leases, retired map[[sha256.Size]byte]func() (*rsa.PrivateKey, error)
 }
 
 // NewKeyPool makes a pool that keeps size keys ready once Run is called. Until then, keys are made on demand.
@@ -32,6 +34,7 @@ func NewKeyPool(size int) *KeyPool {
 	p := &KeyPool{
 		generate: func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, keyBits) },
 		ready:    make(chan *rsa.PrivateKey, max(size-1, 0)), // Run holds one more
+		retired:  map[[sha256.Size]byte]func() (*rsa.PrivateKey, error){},
 		leases:   map[[sha256.Size]byte]func() (*rsa.PrivateKey, error){},
 	}
 	p.decoy = sync.OnceValues(p.take)
@@ -59,20 +62,51 @@ func (p *KeyPool) Key(leaf *x509.Certificate) (*rsa.PrivateKey, error) { return 
 // KeyFor is Key for a caller who says that it holds leaf. Each caller gets a key of its own, so nobody can
 // come by a key through showing a proxy that another has signed.
 func (p *KeyPool) KeyFor(caller string, leaf *x509.Certificate) (*rsa.PrivateKey, error) {
-	id := sha256.Sum256(append([]byte(caller+"\x00"), leaf.Raw...))
+	id := leaseID(caller, leaf)
 	p.mu.Lock()
 	lease, ok := p.leases[id]
 	if !ok {
 		lease = sync.OnceValues(p.take)
 		p.leases[id] = lease
-		time.AfterFunc(keyLease, func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			delete(p.leases, id)
-		})
+		time.AfterFunc(keyLease, func() { p.retire(id) })
 	}
 	p.mu.Unlock()
 	return lease()
+}
+
+func leaseID(caller string, leaf *x509.Certificate) [sha256.Size]byte {
+	return sha256.Sum256(append([]byte(caller+"\x00"), leaf.Raw...))
+}
+
+// retire keeps a key a little longer for a delegation that is under way.
+func (p *KeyPool) retire(id [sha256.Size]byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.retired[id] = p.leases[id]
+	delete(p.leases, id)
+	time.AfterFunc(keyGrace, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.retired, id)
+	})
+}
+
+// Claim joins a delegated chain to the key that KeyFor gave the caller for leaf. It is nil if the chain is for
+// another key, or came too late.
+func (p *KeyPool) Claim(caller string, leaf *x509.Certificate, chain []*x509.Certificate) *Credential {
+	id := leaseID(caller, leaf)
+	p.mu.Lock()
+	leases := []func() (*rsa.PrivateKey, error){p.leases[id], p.retired[id]}
+	p.mu.Unlock()
+	for _, lease := range leases {
+		if lease == nil {
+			continue
+		}
+		if key, err := lease(); err == nil && key.PublicKey.Equal(chain[0].PublicKey) {
+			return &Credential{Chain: chain, Key: key}
+		}
+	}
+	return nil
 }
 
 // Decoy returns the one key that is offered to every client that will be refused, so that strangers cannot

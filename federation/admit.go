@@ -93,6 +93,8 @@ func (f *Federation) holdOrRelease(j *job.Job) {
 		j.State = job.Held
 	case len(j.AwaitsUploads) > 0:
 		j.State, j.Deadline = job.Held, f.now().Add(config.Limits.UploadWait)
+	case j.PauseAt == job.BeforeStageIn:
+		j.State, j.Paused, j.Deadline = job.Held, true, f.now().Add(config.Limits.KeepFinished)
 	default:
 		j.Deadline = time.Time{}
 		config.enqueue(j)

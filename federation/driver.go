@@ -45,7 +45,7 @@ func (f *Federation) recoverAttempts(ctx context.Context) error {
 			return err
 		}
 		f.log.Info("job recovered", "job", j.ID, "state", j.State, "backend", j.Backend())
-		f.startDriver(j, j.State != job.StagingIn || j.Staged || !fetchesInputs(&j.Spec))
+		f.startDriver(j, j.State != job.StagingIn || (j.PauseAt != job.BeforeStart && (j.Staged || !fetchesInputs(&j.Spec))))
 	}
 	return nil
 }

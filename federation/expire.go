@@ -15,19 +15,46 @@ const (
 	removalRetry = time.Hour
 )
 
-// expire acts on a job whose deadline has come: a held one fails, and a final one is forgotten.
+// nextDeadline is zero if the job has none. One that is being stopped is destroyed only once it has ended.
+func nextDeadline(j *job.Job) time.Time {
+	stopping := isStopped(j) && !j.State.Final()
+	if j.DestroyAt.IsZero() || stopping || (!j.Deadline.IsZero() && j.Deadline.Before(j.DestroyAt)) {
+		return j.Deadline
+	}
+	return j.DestroyAt
+}
+
+// DestroyAt has a job cancelled and forgotten at a time, or with the zero time kept as any other is.
+func (f *Federation) DestroyAt(ctx context.Context, who certs.Identity, id job.ID, at time.Time) (*job.Job, error) {
+	return f.updateAs(ctx, who, id, func(d *draft) error {
+		d.DestroyAt = at
+		return nil
+	})
+}
+
+// expire acts on a job whose deadline has come: a held one fails, one to be destroyed is cancelled, and a
+// final one is forgotten.
 func (f *Federation) expire(ctx context.Context, id job.ID) error {
 	var stale bool
 	j, err := f.update(ctx, id, func(d *draft) error {
-		due := !d.Deadline.IsZero() && !d.Deadline.After(f.now())
+		deadline := nextDeadline(d.Job)
+		due := !deadline.IsZero() && !deadline.After(f.now())
 		if stale = due && d.State.Final(); stale || !due {
 			return errUnchanged
 		}
-		d.Failure = job.Errorf(job.HoldExpired, "the client did not commit the job in time")
-		if !d.AwaitsCommit {
+		switch {
+		case deadline.Equal(d.DestroyAt):
+			d.Stop = job.Errorf(job.UserCancelled, "destroyed by its owner, or at the end of the lifetime that it was given")
+		case d.AwaitsCommit:
+			d.Failure = job.Errorf(job.HoldExpired, "the client did not commit the job in time")
+		case len(d.AwaitsUploads) > 0:
 			d.Failure = job.Errorf(job.HoldExpired, "the client did not upload %q in time (limits.upload_wait)", d.AwaitsUploads[0])
+		default:
+			d.Failure = job.Errorf(job.HoldExpired, "the client did not release the job in time (limits.keep_finished)")
 		}
-		conclude(d.Job)
+		if !isActive(d.State) {
+			conclude(d.Job)
+		}
 		return nil
 	})
 	if err != nil || !stale {
@@ -36,7 +63,9 @@ func (f *Federation) expire(ctx context.Context, id job.ID) error {
 	if err := f.forget(ctx, j); err != nil {
 		f.warn(ctx, "removing an expired job failed", err, "job", id)
 		_, err = f.update(ctx, id, func(d *draft) error {
-			d.Deadline = f.now().Add(removalRetry)
+			if d.Deadline = f.now().Add(removalRetry); !d.DestroyAt.IsZero() {
+				d.DestroyAt = d.Deadline
+			}
 			return nil
 		})
 		return err

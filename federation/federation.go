@@ -51,7 +51,7 @@ type Federation struct {
 	watchers      watchers
 	proxies       parsedProxies
 
-	placement, outbox, deadlines alarm
+	placement, outbox, deadlines, lapses alarm
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -63,7 +63,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 	f := &Federation{
 		store: options.Store, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
 		log: options.Log, now: options.Now, random: options.Random,
-		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(),
+		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(),
 	}
 	f.id = idAlphabet.EncodeToString(f.secret.Sign("gateway id")[:10])
 	if f.now == nil {
@@ -88,6 +88,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 	f.workers.Go(func() { f.placeJobs(f.life) })
 	f.workers.Go(func() { f.runSchedule(f.life, outboxIndex, f.outbox, notifyWorkers, f.notify) })
 	f.workers.Go(func() { f.runSchedule(f.life, deadlineIndex, f.deadlines, expiryWorkers, f.expire) })
+	f.workers.Go(func() { f.runSchedule(f.life, lapseIndex, f.lapses, expiryWorkers, f.lapse) })
 	return f, nil
 }
 

@@ -50,6 +50,7 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 		if errors.Is(err, store.ErrGap) {
 			next, err = f.store.Position(ctx)
 			f.watchers.ringAll()
+			f.lapses.ring()
 		}
 		if err != nil {
 			f.warn(ctx, "reading the store's changes failed", err)
@@ -58,8 +59,11 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 		}
 		position = next
 		for _, key := range keys {
-			if key.Kind == jobKind {
+			switch key.Kind {
+			case jobKind:
 				f.watchers.ring(job.ID(key.ID))
+			case resourceKind:
+				f.lapses.ring()
 			}
 		}
 		f.placement.ring()

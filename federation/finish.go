@@ -19,7 +19,7 @@ func owesOutput(j *job.Job) bool {
 
 // owesWork reports whether a job that has ended must pass through staging-out.
 func owesWork(j *job.Job) bool {
-	return owesOutput(j) || j.Spec.Scratch != "" || len(j.Spec.CleanUp) > 0
+	return owesOutput(j) || j.Spec.Scratch != "" || len(j.Spec.CleanUp) > 0 || pausesAt(j, job.BeforeStageOut) || pausesAt(j, job.BeforeCleanUp)
 }
 
 // finish delivers a job's output, and only then gives it a final state.
@@ -29,6 +29,9 @@ func (d *driver) finish(ctx context.Context) error {
 	j, _, err := d.load(ctx, d.id) // with the last offsets of the live output
 	if err != nil {
 		return err
+	}
+	if pausesAt(j, job.BeforeStageOut) {
+		return d.pause(ctx, func(*job.Job) {})
 	}
 	var undelivered *job.Error
 	w, err := d.workspace(ctx, j)
@@ -41,6 +44,13 @@ func (d *driver) finish(ctx context.Context) error {
 		if undelivered, err = d.deliverOutputs(ctx, w); err != nil {
 			return err
 		}
+	}
+	if undelivered == nil && pausesAt(j, job.BeforeCleanUp) {
+		return d.pause(ctx, func(j *job.Job) {
+			for i := range j.Spec.StageOut {
+				setProgress(&j.Outputs, i, job.Progress{Done: true})
+			}
+		})
 	}
 	if undelivered == nil {
 		d.tidy(ctx, w)

@@ -33,6 +33,8 @@ type Notice struct {
 	Job   *job.Job
 	State job.State
 	URL   string
+	// Site is the federation that sends it.
+	Site *Federation
 	// Credential is the job's delegated proxy, or nil.
 	Credential *certs.Credential
 }
@@ -64,6 +66,15 @@ func (f *Federation) Unsubscribe(ctx context.Context, who certs.Identity, id job
 		d.Callbacks = slices.Delete(d.Callbacks, i, i+1)
 		return nil
 	})
+}
+
+// queueNotices puts the job's state in the outbox of each callback that wants it.
+func (f *Federation) queueNotices(j *job.Job) {
+	for i := range j.Callbacks {
+		if callback := &j.Callbacks[i]; slices.Contains(callback.States, j.State) {
+			callback.Pending, j.NotifyAt = append(callback.Pending, j.State), f.now()
+		}
+	}
 }
 
 // scheduleNotices keeps a job in the outbox exactly while it has something to tell.
@@ -135,7 +146,7 @@ func (round delivery) applyTo(callback *job.Callback) time.Duration {
 func (f *Federation) tell(ctx context.Context, j *job.Job, callback job.Callback) delivery {
 	var round delivery
 	for _, state := range callback.Pending {
-		err := f.sendNotice(ctx, callback.Protocol, Notice{Job: j, State: state, URL: callback.URL})
+		err := f.sendNotice(ctx, callback.Protocol, Notice{Job: j, State: state, URL: callback.URL, Site: f})
 		if err != nil && callback.Failures == 0 && ctx.Err() == nil {
 			f.log.Info("a callback did not arrive", "job", j.ID, "state", state, "error", err)
 		}

@@ -90,7 +90,11 @@ func (f *Federation) Jobs(ctx context.Context, who certs.Identity, filter Filter
 
 // IDs lists up to limit of an owner's jobs, oldest first, without reading them.
 func (f *Federation) IDs(ctx context.Context, owner string, limit int) ([]job.ID, error) {
-	entries, err := f.store.Range(ctx, ownerIndex+owner, "", limit)
+	return f.idsIn(ctx, ownerIndex+owner, limit)
+}
+
+func (f *Federation) idsIn(ctx context.Context, index string, limit int) ([]job.ID, error) {
+	entries, err := f.store.Range(ctx, index, "", limit)
 	ids := make([]job.ID, len(entries))
 	for i, entry := range entries {
 		ids[i] = job.ID(entry)

@@ -16,29 +16,34 @@ import (
 
 // What the federation keeps in the store. A change to any of this is a new store.FormatVersion.
 const (
-	jobKind     = "job"     // by job id: a job.Job
-	sourceKind  = "source"  // by job id: a Source
-	secretsKind = "secrets" // by job id: sealed secrets
-	repeatKind  = "repeat"  // by the hash of an owner and an idempotency key: a job id
-	siteKind    = "site"    // "closed" exists while no jobs are accepted, and "drained/" + backend while that is
+	jobKind      = "job"      // by job id: a job.Job
+	sourceKind   = "source"   // by job id: a Source
+	secretsKind  = "secrets"  // by job id: sealed secrets
+	repeatKind   = "repeat"   // by the hash of an owner and an idempotency key: a job id
+	resourceKind = "resource" // by its id: a sealed Resource
+	siteKind     = "site"     // "closed" exists while no jobs are accepted, and "drained/" + backend while that is
 
-	allIndex      = "all"      // job ids, which sort by age
-	ownerIndex    = "owner/"   // + owner: job ids
-	waitingIndex  = "waiting/" // + class: job ids
-	activeIndex   = "active"   // the ids of jobs that are placed and not final
-	outboxIndex   = "outbox"   // due entries
-	deadlineIndex = "deadline" // due entries
+	allIndex        = "all"         // job ids, which sort by age
+	ownerIndex      = "owner/"      // + owner: job ids
+	waitingIndex    = "waiting/"    // + class: job ids
+	activeIndex     = "active"      // the ids of jobs that are placed and not final
+	outboxIndex     = "outbox"      // due entries
+	deadlineIndex   = "deadline"    // due entries
+	resourceIndex   = "resource/"   // + kind, a slash and the owner: resource ids
+	lapseIndex      = "lapse"       // due entries of resources
+	delegationIndex = "delegation/" // + a resource's id: the unfinished jobs whose proxy it gave
 
 	siteCounters      = "site"
 	jobsCounter       = "jobs"
 	unfinishedCounter = "unfinished"
 	runningCounter    = "running"
 	waitingCounter    = "waiting"
-	claimedCounter    = "claimed/" // + backend: the slots of its attempts
-	wantedCounter     = "wanted/"  // + class: the slots of its waiting jobs
-	parentCounter     = "parent/"  // + a parent gateway's opaque name, a slash and one of the last two: its jobs' part of that
-	drainedCounter    = "drained/" // + backend: 1 while it is drained
-	ownerCounters     = "owner"    // by owner: unfinished jobs
+	claimedCounter    = "claimed/"  // + backend: the slots of its attempts
+	wantedCounter     = "wanted/"   // + class: the slots of its waiting jobs
+	parentCounter     = "parent/"   // + a parent gateway's opaque name, a slash and one of the last two: its jobs' part of that
+	drainedCounter    = "drained/"  // + backend: 1 while it is drained
+	resourceCounters  = "resources" // by owner: how many
+	ownerCounters     = "owner"     // by owner: unfinished jobs
 )
 
 var closedKey = store.Key{Kind: siteKind, ID: "closed"}
@@ -93,8 +98,11 @@ func footprintOf(j *job.Job) footprint {
 	if !j.NotifyAt.IsZero() {
 		index(outboxIndex, dueEntry(j.NotifyAt, j.ID))
 	}
-	if !j.Deadline.IsZero() {
-		index(deadlineIndex, dueEntry(j.Deadline, j.ID))
+	if due := nextDeadline(j); !due.IsZero() {
+		index(deadlineIndex, dueEntry(due, j.ID))
+	}
+	if j.Delegation != "" && !j.State.Final() {
+		index(delegationIndex+string(j.Delegation), id)
 	}
 	if !j.State.Final() {
 		add(unfinishedCounter, 1)

@@ -60,6 +60,8 @@ func (d *driver) start(ctx context.Context, j *job.Job) error {
 	switch {
 	case err != nil:
 		return err
+	case pausesAt(j, job.BeforeStart):
+		return d.pause(ctx, func(*job.Job) {})
 	case !j.Spec.RunsProgram(), !d.submitted && isStopped(j):
 		return d.record(ctx, Ended(j.Stop))
 	}

@@ -31,6 +31,11 @@ type Submission struct {
 	// CommitWithin holds the job until Commit, and fails it if that takes longer.
 	CommitWithin time.Duration
 	Callbacks    []job.Callback
+	// Delegation names the Resource that Credential came from, for RenewAll.
+	Delegation job.ID
+	// PauseAt makes the job wait there until Release.
+	PauseAt   job.Pause
+	DestroyAt time.Time
 	// DryRun makes every check, stores nothing and returns no job.
 	DryRun bool
 }
@@ -59,6 +64,11 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 	if err := f.admit(ctx, d.Job, submission.Credential); err != nil || submission.DryRun {
 		return nil, err
 	}
+	standing, err := f.standingCallbacks(ctx, d.Owner)
+	if err != nil {
+		return nil, err
+	}
+	d.Callbacks = append(d.Callbacks, standing...)
 	if repeatKey != "" {
 		d.RepeatKey = repeatKey
 		d.beside = append(d.beside, store.Write{Key: store.Key{Kind: repeatKind, ID: repeatKey}, Value: []byte(d.ID)})
@@ -82,6 +92,7 @@ func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draf
 	j := &job.Job{
 		ID: submission.ID, Spec: submission.Spec, Front: submission.Front, Notes: submission.Notes,
 		Callbacks: slices.Clone(submission.Callbacks), AwaitsCommit: submission.CommitWithin > 0,
+		Delegation: submission.Delegation, PauseAt: submission.PauseAt, DestroyAt: submission.DestroyAt,
 	}
 	who, err := f.takeRoute(j, who)
 	if err != nil {

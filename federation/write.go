@@ -19,9 +19,10 @@ var errUnchanged = errors.New("nothing to write")
 // draft is a job being changed, and what must be stored with it.
 type draft struct {
 	*job.Job
-	version uint64
-	from    job.State
-	before  footprint
+	version   uint64
+	from      job.State
+	wasPaused bool
+	before    footprint
 
 	// beside is written in the same batch.
 	beside []store.Write
@@ -37,7 +38,7 @@ func (f *Federation) update(ctx context.Context, id job.ID, change func(*draft) 
 		if err != nil {
 			return nil, err
 		}
-		d := &draft{Job: j, version: version, from: j.State, before: footprintOf(j)}
+		d := &draft{Job: j, version: version, from: j.State, wasPaused: j.Paused, before: footprintOf(j)}
 		if err = change(d); err == nil {
 			err = f.write(ctx, d)
 		}
@@ -60,6 +61,9 @@ func (f *Federation) write(ctx context.Context, d *draft) error {
 	if d.State != d.from {
 		f.enter(d)
 	}
+	if d.State != d.from || (d.Paused && !d.wasPaused) {
+		f.queueNotices(d.Job)
+	}
 	f.scheduleNotices(d.Job)
 
 	record := store.Write{Key: keyOf(jobKind, d.ID), If: d.version}
@@ -73,7 +77,7 @@ func (f *Federation) write(ctx context.Context, d *draft) error {
 	if err := f.store.Commit(ctx, batch); err != nil {
 		return err
 	}
-	if d.State != d.from {
+	if d.State != d.from || d.Paused != d.wasPaused {
 		f.logState(d.Job)
 	}
 	return nil
@@ -99,12 +103,7 @@ func (f *Federation) enter(d *draft) {
 		d.Eligible = nil
 	}
 	if d.State.Final() {
-		d.Deadline = now.Add(f.current.Load().Limits.KeepFinished)
-	}
-	for i := range d.Callbacks {
-		if callback := &d.Callbacks[i]; slices.Contains(callback.States, d.State) {
-			callback.Pending, d.NotifyAt = append(callback.Pending, d.State), now
-		}
+		d.Deadline, d.Paused = now.Add(f.current.Load().Limits.KeepFinished), false
 	}
 }
 
@@ -147,6 +146,9 @@ func conclude(j *job.Job) {
 
 func (f *Federation) logState(j *job.Job) {
 	log := f.log.With("job", j.ID, "state", j.State)
+	if j.Paused {
+		log = log.With("paused_before", j.PauseAt)
+	}
 	if len(j.History) == 1 {
 		log.Info("job accepted", "owner", j.Owner, "account", j.Account, "front", j.Front)
 		return

@@ -1,79 +1,11 @@
 package gram
 
 import (
-	"cmp"
 	"slices"
 
 	"gridgate/federation/job"
 	"gridgate/gram/protocol"
 )
-
-type cause struct {
-	code job.Code
-	// field is empty in the entry for any other field.
-	field string
-}
-
-// codes gives each of the gateway's refusals and failures the number that Globus has for it.
-var codes = map[cause]protocol.Code{
-	{job.Invalid, ""}:            protocol.InvalidRequest,
-	{job.Invalid, "executable"}:  protocol.BadExecutable,
-	{job.Invalid, "arguments"}:   protocol.BadArguments,
-	{job.Invalid, "environment"}: protocol.BadEnvironment,
-	{job.Invalid, "directory"}:   protocol.BadDirectory,
-	{job.Invalid, "stage_in"}:    protocol.BadFileStageIn,
-	{job.Invalid, "stage_out"}:   protocol.BadFileStageOut,
-	{job.Invalid, "clean_up"}:    protocol.BadFileCleanUp,
-	{job.Invalid, "scratch"}:     protocol.BadScratchDir,
-
-	{job.Unsupported, ""}:             protocol.UnsupportedValue,
-	{job.Unsupported, "slots"}:        protocol.BadCount,
-	{job.Unsupported, "hosts"}:        protocol.BadHostCount,
-	{job.Unsupported, "memory_bytes"}: protocol.BadMaxMemory,
-	{job.Unsupported, "launch"}:       protocol.UnsupportedJobType,
-	{job.Unsupported, "account"}:      protocol.WrongAccount,
-	{job.Unsupported, "stage_in"}:     protocol.BadFileStageIn,
-	{job.Unsupported, "stage_out"}:    protocol.BadFileStageOut,
-
-	{job.UnknownQueue, ""}: protocol.UnknownQueue,
-	{job.Denied, ""}:       protocol.Denied,
-	{job.NotFound, ""}:     protocol.UnknownJob,
-	{job.WrongState, ""}:   protocol.WrongState,
-	{job.OverLimit, ""}:    protocol.NotAccepting,
-	{job.Closed, ""}:       protocol.NotAccepting,
-	{job.Internal, ""}:     protocol.IOFailed,
-
-	{job.NoExecutable, ""}:        protocol.NoExecutable,
-	{job.NotExecutable, ""}:       protocol.NotExecutable,
-	{job.BadDirectory, ""}:        protocol.NoDirectory,
-	{job.BadDirectory, "scratch"}: protocol.ScratchFailed,
-	{job.BadStream, ""}:           protocol.StdoutFailed,
-	{job.BadStream, "stdin"}:      protocol.NoStdin,
-	{job.BadStream, "stderr"}:     protocol.StderrFailed,
-	{job.StartFailed, ""}:         protocol.StartFailed,
-
-	{job.StageInFailed, ""}:           protocol.StageInFailed,
-	{job.StageInFailed, "executable"}: protocol.StagingExecutable,
-	{job.StageInFailed, "stdin"}:      protocol.StagingStdin,
-	{job.StageOutFailed, ""}:          protocol.StageOutFailed,
-	{job.StageOutFailed, "stdout"}:    protocol.StdoutFailed,
-	{job.StageOutFailed, "stderr"}:    protocol.StderrFailed,
-
-	{job.TimeLimit, ""}:       protocol.SystemCancelled,
-	{job.MemoryLimit, ""}:     protocol.SystemCancelled,
-	{job.SiteFailed, ""}:      protocol.SystemCancelled,
-	{job.FailedAtSite, ""}:    protocol.StartFailed,
-	{job.QueueTime, ""}:       protocol.SystemCancelled,
-	{job.Refused, ""}:         protocol.StartFailed,
-	{job.HoldExpired, ""}:     protocol.CommitTimedOut,
-	{job.UserCancelled, ""}:   protocol.UserCancelled,
-	{job.SystemCancelled, ""}: protocol.SystemCancelled,
-	{job.Lost, ""}:            protocol.OutcomeUnknown,
-}
-
-func codeOf(err *job.Error) protocol.Code {
-	return cmp.Or(codes[cause{err.Code, err.Field}], codes[cause{err.Code, ""}], protocol.StartFailed)
-}
 
 // states gives each of a job's states its GRAM one, for a job that stages no files.
 var states = map[job.State]protocol.State{
@@ -125,7 +57,7 @@ func statusOf(j *job.Job, state job.State) protocol.Status {
 		status.ExitCode = j.ExitCode
 	}
 	if status.State == protocol.Failed && j.Failure != nil {
-		status.Failure, status.Reason = codeOf(j.Failure), j.Failure.Message
+		status.Failure, status.Reason = protocol.CodeOf(j.Failure), j.Failure.Message
 	}
 	return status
 }

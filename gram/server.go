@@ -179,7 +179,7 @@ func (c *call) refusalOf(err error) *protocol.Error {
 	if known.Code == job.Internal && !errors.Is(err, context.Canceled) {
 		c.log.Error("a GRAM request failed", "owner", c.who.Name, "error", err)
 	}
-	return &protocol.Error{Code: codeOf(known), Message: known.Message}
+	return &protocol.Error{Code: protocol.CodeOf(known), Message: known.Message}
 }
 
 func (c *call) extendDeadline() {

@@ -20,7 +20,7 @@ func isAddressing(e *etree.Element) bool {
 
 // Address adds the headers that say where a request goes and what it asks.
 func (m *Message) Address(to, action string) {
-	m.Headers = append(m.Headers, textHeader(Addressing, "To", to), textHeader(Addressing, "Action", action))
+	m.Headers = append(m.Headers, Addressing.NewText("To", to), Addressing.NewText("Action", action))
 }
 
 // replyHeaders answers in the edition of WS-Addressing that the request used, if it used one. None of them is
@@ -31,17 +31,11 @@ func (m *Message) replyHeaders(action string) []*etree.Element {
 		return nil
 	}
 	edition := Namespace{Addressing.Prefix, m.Headers[first].NamespaceURI()}
-	headers := []*etree.Element{textHeader(edition, "Action", action)}
+	headers := []*etree.Element{edition.NewText("Action", action)}
 	for _, header := range m.Headers {
 		if edition.Is(header, "MessageID") {
-			return append(headers, textHeader(edition, "RelatesTo", Text(header)))
+			return append(headers, edition.NewText("RelatesTo", Text(header)))
 		}
 	}
 	return headers
-}
-
-func textHeader(namespace Namespace, tag, text string) *etree.Element {
-	header := namespace.New(tag)
-	header.SetText(text)
-	return header
 }

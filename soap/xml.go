@@ -194,3 +194,39 @@ func binding(e *etree.Element, prefix string) (uri string, found bool) {
 	}
 	return "", false
 }
+
+// Name is a qualified name.
+type Name struct {
+	Namespace
+	Local string
+}
+
+// Name qualifies a local name.
+func (n Namespace) Name(local string) Name { return Name{n, local} }
+
+// NameIn reads the qualified name that is e's text. Its URI is empty if the prefix is not declared.
+func NameIn(e *etree.Element) Name {
+	prefix, local, found := strings.Cut(Text(e), ":")
+	if !found {
+		prefix, local = "", prefix
+	}
+	return Name{Namespace{prefix, resolve(e, prefix)}, local}
+}
+
+// Equal compares names whatever their prefixes.
+func (n Name) Equal(other Name) bool { return n.URI == other.URI && n.Local == other.Local }
+
+func (n Name) String() string { return "{" + n.URI + "}" + n.Local }
+
+// SetIn makes the name e's text.
+func (n Name) SetIn(e *etree.Element) {
+	n.Declare(e)
+	e.SetText(n.Qualify(n.Local))
+}
+
+// NewText makes an element with no parent that holds text.
+func (n Namespace) NewText(tag, text string) *etree.Element {
+	e := n.New(tag)
+	e.SetText(text)
+	return e
+}

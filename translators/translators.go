@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"gridgate/federation/job"
+	"gridgate/gram/jdd"
 	"gridgate/soap"
 )
 
@@ -22,7 +23,12 @@ const (
 	JSDL Language = "jsdl"
 	RSL  Language = "rsl"
 	JSON Language = "json"
+	// JDD is the job description document of WS-GRAM.
+	JDD Language = "jdd"
 )
+
+// Languages lists those that Write takes.
+func Languages() []Language { return []Language{JSDL, RSL, JDD, JSON} }
 
 // Description is a file that has been read.
 type Description struct {
@@ -43,7 +49,7 @@ func Read(data []byte, options RSLOptions) (Description, error) {
 	case len(start) == 0:
 		err = job.Errorf(job.Invalid, "the file is empty")
 	case start[0] == '<':
-		return readJSDL(data)
+		return readXML(data)
 	case start[0] == '{' || start[0] == '[':
 		d.Language = JSON
 		d.Specs, err = fromJSON(text)
@@ -51,15 +57,18 @@ func Read(data []byte, options RSLOptions) (Description, error) {
 		d.Language = RSL
 		d.Specs, err = FromRSL(text, options)
 	default:
-		err = job.Errorf(job.Invalid, "the file starts with %.20q, so it is not JSDL (<), RSL (& or +) or JSON ({ or [)", start)
+		err = job.Errorf(job.Invalid, "the file starts with %.20q, so it is not JSDL or WS-GRAM (<), RSL (& or +) or JSON ({ or [)", start)
 	}
 	return d, err
 }
 
-func readJSDL(data []byte) (Description, error) {
+func readXML(data []byte) (Description, error) {
 	root, err := soap.Parse(data, soap.Limits{})
 	if err != nil {
 		return Description{}, job.Errorf(job.Invalid, "%v", err)
+	}
+	if jdd.IsRoot(root) {
+		return readJDD(root)
 	}
 	d := Description{Language: JSDL, Document: root}
 	spec, err := FromJSDL(root)
@@ -76,6 +85,9 @@ func Write(language Language, specs []job.Spec) (text []byte, warnings []string,
 		return toJSON(specs)
 	case RSL:
 		text, warnings = writeRSL(specs)
+		return text, warnings, nil
+	case JDD:
+		text, warnings = writeJDD(specs)
 		return text, warnings, nil
 	case JSDL:
 		if len(specs) != 1 {

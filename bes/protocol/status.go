@@ -34,7 +34,11 @@ var states = []struct {
 
 // AddStatus appends a job's ActivityStatus to parent.
 func AddStatus(parent *etree.Element, summary job.Summary) {
-	e := Factory.Add(parent, "ActivityStatus")
+	WriteStatus(Factory.Add(parent, "ActivityStatus"), summary)
+}
+
+// WriteStatus fills an element of ActivityStatus's type.
+func WriteStatus(e *etree.Element, summary job.Summary) {
 	for _, state := range states {
 		if state.job != summary.State {
 			continue

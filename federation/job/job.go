@@ -38,6 +38,13 @@ type Job struct {
 	AwaitsUploads []string `json:"awaits_uploads,omitempty"`
 	// Deadline is when a held job fails, or a final one is forgotten.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// DestroyAt is when its owner wants it cancelled and forgotten.
+	DestroyAt time.Time `json:"destroy_at,omitzero"`
+	// PauseAt is where it waits to be released, and Paused says that it has got there.
+	PauseAt Pause `json:"pause_at,omitempty"`
+	Paused  bool  `json:"paused,omitempty"`
+	// Delegation is the resource from which its proxy came, and by which that is renewed.
+	Delegation ID `json:"delegation,omitempty"`
 	// Stop is a cancellation that has been asked for.
 	Stop *Error `json:"stop,omitempty"`
 	// Order is a suspension, resumption or withdrawal that has been asked for and not yet carried out.
@@ -64,6 +71,17 @@ type Job struct {
 	NotifyAt time.Time `json:"notify_at,omitzero"`
 	History  []Event   `json:"history"`
 }
+
+// Pause is a point in a job's life before which it can be made to wait.
+type Pause string
+
+// The points.
+const (
+	BeforeStageIn  Pause = "stage-in" // it is held
+	BeforeStart    Pause = "start"    // it is staging-in, and keeps its slots
+	BeforeStageOut Pause = "stage-out"
+	BeforeCleanUp  Pause = "clean-up" // it is staging-out, with its outputs delivered
+)
 
 // Action is something that a backend is told to do to a job.
 type Action string

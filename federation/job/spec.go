@@ -67,6 +67,18 @@ type Spec struct {
 	StageOut []Transfer `json:"stage_out,omitempty"`
 	// CleanUp lists paths to remove once the output is delivered.
 	CleanUp []string `json:"clean_up,omitempty"`
+
+	GridWay *GridWay `json:"gridway,omitempty"`
+}
+
+// GridWay is what a job from a GridWay says beside the rest, in GridWay's own terms.
+type GridWay struct {
+	Requirements string `json:"requirements,omitempty"`
+	Rank         string `json:"rank,omitempty"`
+	// These are names in the working directory, where GridWay itself puts and fetches them.
+	InputFiles   []string `json:"input_files,omitempty"`
+	OutputFiles  []string `json:"output_files,omitempty"`
+	RestartFiles []string `json:"restart_files,omitempty"`
 }
 
 // AnyQueue is the queue that stands for the whole federation.

@@ -49,6 +49,8 @@ func (j *Job) Summary() Summary {
 	case len(summary.Moves) > 0 && !j.State.Final():
 		last := summary.Moves[len(summary.Moves)-1]
 		summary.Reason = fmt.Sprintf("moved from %s: %s", last.Backend, last.Reason)
+	case j.Paused:
+		summary.Reason = fmt.Sprintf("paused before %s until its owner releases it", j.PauseAt)
 	case j.State == Held && j.AwaitsCommit:
 		summary.Reason = "awaiting the client's commit"
 	case j.State == Held && len(j.AwaitsUploads) > 0:

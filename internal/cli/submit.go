@@ -24,7 +24,7 @@ func submitCommand() *cobra.Command {
 	var options submitOptions
 	cmd := &cobra.Command{
 		Use:   "submit URL FILE",
-		Short: "Submit a job in JSDL, RSL or JSON, and print its id",
+		Short: "Submit a job in any description language, and print its id",
 		Long: `FILE may be - for standard input. An input with a relative URL is uploaded from FILE's folder, and so are the
 executable and stdin if they are found there. With --wait, an output with a relative URL is fetched to that folder,
 and the exit status is 0 only if every job finished with the exit code 0.`,

@@ -17,14 +17,14 @@ const maxDescriptionBytes = 16 << 20
 
 func translateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "translate --to jsdl|rsl|json FILE",
+		Use:   "translate --to LANGUAGE FILE",
 		Short: "Convert a job description, offline",
-		Long: `Convert a job description, offline. FILE is JSDL, RSL or JSON, and may be - for standard input.
+		Long: `Convert a job description, offline. The language of FILE is told by its content, and - is standard input.
 Warnings on standard error name what the target language cannot say.`,
 		Example: "  gridgate translate --to rsl job.jsdl",
 		Args:    cobra.ExactArgs(1),
 	}
-	to := cmd.Flags().String("to", "", "the `LANGUAGE` to write: jsdl, rsl or json")
+	to := cmd.Flags().String("to", "", fmt.Sprintf("the `LANGUAGE` to write: one of %s", translators.Languages()))
 	asJSON := cmd.Flags().Bool("json", false, "the same as --to json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		language := translators.Language(strings.ToLower(*to))
@@ -32,8 +32,8 @@ Warnings on standard error name what the target language cannot say.`,
 			language = translators.JSON
 		}
 		switch {
-		case !slices.Contains([]translators.Language{translators.JSDL, translators.RSL, translators.JSON}, language):
-			return usageError("--to must be jsdl, rsl or json, and is %q", *to)
+		case !slices.Contains(translators.Languages(), language):
+			return usageError("--to must be one of %s, and is %q", translators.Languages(), *to)
 		case *asJSON && language != translators.JSON:
 			return usageError("--json contradicts --to %s", *to)
 		}

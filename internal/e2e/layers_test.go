@@ -13,11 +13,11 @@ import (
 // layers lists folders from the bottom up, as docs/architecture.md does. A folder covers those below it
 // that are not listed themselves.
 var layers = [][]string{
-	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/testbed"},
+	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/testbed"},
 	{"translators", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
 	{"federation"},
-	{"internal/staging"},
-	{"federation/adapters", "bes", "gram", "internal/files", "internal/fedtest"},
+	{"internal/staging", "internal/wsrfhost"},
+	{"federation/adapters", "bes", "gram", "gram/ws", "internal/files", "internal/fedtest"},
 	{"internal/config", "internal/server", "internal/admin", "internal/cli", "internal/e2e", "cmd"},
 }
 
@@ -27,6 +27,8 @@ var apart = map[string][]string{
 	"jsdl":       {"federation/job"},
 	"gram/rsl":   {"federation/job"},
 	"bes":        {"gram", "federation/adapters"},
+	"gram/jdd":   {"federation/job"},
+	"gram/ws":    {"bes", "gram", "federation/adapters"},
 	"gram":       {"bes", "federation/adapters"},
 }
 

@@ -11,7 +11,7 @@ import (
 func (s *Server) routeBES(router *mux.Router, g *generation) {
 	limits := g.config.Limits
 	router.MatcherFunc(func(r *http.Request, _ *mux.RouteMatch) bool { return bes.Serves(r.URL.Path) }).Handler(bes.NewHandler(bes.Options{
-		Federation: s.federation, Auth: g.auth, Keys: s.keys, Name: g.config.Name, BaseURL: s.url(g.config), Log: s.log,
+		Federation: s.federation, Auth: g.auth, Keys: s.keys, WSRF: s.wsrfHost(g), Name: g.config.Name, BaseURL: s.url(g.config), Log: s.log,
 		Limits: bes.Limits{
 			BodyBytes: int64(limits.BodyBytes), DescriptionBytes: int64(limits.DescriptionBytes),
 			Nesting: limits.Nesting, IDsPerQuery: limits.IDsPerQuery,

@@ -8,6 +8,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/gram"
+	"gridgate/internal/wsrfhost"
 )
 
 // acceptRetry is the pause after a failed accept, which mostly means that descriptors have run out.
@@ -25,7 +26,7 @@ func (s *Server) newGRAM(g *generation) *gram.Server {
 // notifiers are made before the federation, so they cannot use s.federation. The GRAM front shares its one.
 func (s *Server) notifiers(g *generation) map[string]federation.Notifier {
 	g.gramSite = &gram.Site{Address: s.gatekeeper(g.config), Hostname: g.config.Hostname, Trust: g.trust, Outbound: g.outbound}
-	return map[string]federation.Notifier{gram.Protocol: g.gramSite}
+	return map[string]federation.Notifier{gram.Protocol: g.gramSite, wsrfhost.Protocol: s.wsrfNotifier(g)}
 }
 
 func (s *Server) serveGRAM() {

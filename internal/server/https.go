@@ -33,6 +33,7 @@ func (s *Server) routes(g *generation) http.Handler {
 	router.PathPrefix("/jobs/").Handler(files.NewHandler(files.Options{
 		Federation: s.federation, Auth: g.auth, MaxBytes: int64(g.config.Limits.StagedBytes), Log: s.log,
 	}))
+	s.routeWSRF(router, g)
 	s.routeBES(router, g)
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "there is nothing at this path: BES is at /bes, and a job's files are at /jobs/ID/files/", http.StatusNotFound)

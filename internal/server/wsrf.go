@@ -1,0 +1,38 @@
+package server
+
+import (
+	"net/http"
+	"path"
+
+	"github.com/gorilla/mux"
+
+	"gridgate/bes"
+	"gridgate/gram/ws"
+	"gridgate/internal/wsrfhost"
+)
+
+func (s *Server) wsrfHost(g *generation) *wsrfhost.Host {
+	return &wsrfhost.Host{
+		Federation: s.federation, Auth: g.auth, Outbound: g.outbound, BaseURL: s.url(g.config),
+		BodyBytes: int64(g.config.Limits.BodyBytes), Nesting: g.config.Limits.Nesting, Log: s.log,
+	}
+}
+
+func (s *Server) routeWSRF(router *mux.Router, g *generation) {
+	host, limits := s.wsrfHost(g), g.config.Limits
+	services := ws.Services(ws.Options{
+		Host: host, Keys: s.keys, Hostname: g.config.Hostname,
+		DescriptionBytes: int64(limits.DescriptionBytes), JobsPerRequest: limits.JobsPerRequest,
+	})
+	services[wsrfhost.ManagerService] = host.Handle(host.ServeManager, false)
+	for name, handler := range services {
+		router.MatcherFunc(func(r *http.Request, _ *mux.RouteMatch) bool { return path.Clean(r.URL.Path) == wsrfhost.Path+name }).Handler(handler)
+	}
+}
+
+func (s *Server) wsrfNotifier(g *generation) *wsrfhost.Notifier {
+	return &wsrfhost.Notifier{
+		Trust: g.trust, Host: g.host.Current, Outbound: g.outbound,
+		Tellers: map[string]wsrfhost.Teller{bes.Front: bes.Teller(s.url(g.config)), ws.Front: ws.Teller(s.url(g.config))},
+	}
+}
