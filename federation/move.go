@@ -41,7 +41,8 @@ func (c *configuration) elsewhere(j *job.Job) []string {
 
 // move gives up a dead attempt for a new one, if that is safe and another backend could take the job.
 func (c *configuration) move(j *job.Job, failure *job.Error) bool {
-	if failure == nil || !(neverRan(failure) || (failure.Code == job.SiteFailed && !j.Spec.NotRerunnable)) || len(c.elsewhere(j)) == 0 {
+	safe := failure != nil && (neverRan(failure) || (failure.Code == job.SiteFailed && !j.Spec.NotRerunnable))
+	if !safe || len(c.elsewhere(j)) == 0 {
 		return false
 	}
 	// Inputs are fetched again, since the attempt may have changed them.

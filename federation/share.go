@@ -66,7 +66,7 @@ func (f *Federation) Changes(ctx context.Context, who certs.Identity, cursor uin
 		case errors.Is(err, store.ErrGap):
 			position, err = f.store.Position(ctx)
 			return job.News{Cursor: position + 1, Unknown: true}, err
-		case err != nil && ctx.Err() != nil:
+		case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 			return news, nil
 		case err != nil:
 			return news, err

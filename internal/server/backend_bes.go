@@ -16,7 +16,10 @@ import (
 )
 
 func openBES(g *generation, b config.Backend) (federation.Backend, error) {
-	options := bes.Options{URL: b.URL, Trust: g.trust, Queue: b.Queue, Slots: slotsOf(b), Poll: time.Duration(b.Poll)}
+	options := bes.Options{
+		URL: b.URL, Trust: g.trust, Queue: b.Queue, Slots: slotsOf(b), Poll: time.Duration(b.Poll),
+		StorageURL: b.StorageURL, Store: g.stager.Store(int64(g.config.Limits.StagedBytes)),
+	}
 	// What replicas of one gateway share, and two gateways on one host do not.
 	sender := sha256.Sum256([]byte(g.config.Hostname + " " + g.config.SessionDir + " " + b.Name))
 	options.Sender = hex.EncodeToString(sender[:8])

@@ -17,7 +17,9 @@ import (
 	"gridgate/bes/protocol"
 	"gridgate/certs"
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/storage"
 	"gridgate/federation/job"
+	"gridgate/internal/staging"
 	"gridgate/soap"
 )
 
@@ -43,6 +45,10 @@ type Options struct {
 	// Slots is the size of a site that does not tell, or a bound on what is used of one that is no gridgate.
 	Slots int
 	Poll  time.Duration
+	// StorageURL is a GridFTP folder that carries the files, through Store, for a site that is no gridgate and
+	// cannot reach the gateway.
+	StorageURL string
+	Store      *staging.Store
 }
 
 // Backend is a federation.Backend.
@@ -50,6 +56,7 @@ type Backend struct {
 	options  Options
 	host     string
 	follower *follower
+	storage  *storage.Storage
 
 	mu sync.Mutex
 	// site presents credential.
@@ -69,6 +76,14 @@ func New(options Options) (*Backend, error) {
 		return nil, err
 	}
 	b := &Backend{options: options, host: address.Hostname()}
+	if options.StorageURL != "" {
+		if options.Credential == nil {
+			return nil, errors.New("storage_url needs a credential")
+		}
+		if b.storage, err = storage.New(options.StorageURL, options.Credential, options.Store); err != nil {
+			return nil, err
+		}
+	}
 	b.follower = newFollower(b.client, cmp.Or(options.Poll, foreignPoll))
 	return b, nil
 }
@@ -165,6 +180,9 @@ func (b *Backend) probeGateway(ctx context.Context) (federation.Site, error) {
 
 func (b *Backend) probeForeign(ctx context.Context) (federation.Site, error) {
 	attributes, err := b.client().Site(ctx)
+	if err == nil && b.storage != nil {
+		err = b.storage.Probe(ctx)
+	}
 	if err != nil {
 		return federation.Site{}, err
 	}

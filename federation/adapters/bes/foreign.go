@@ -90,6 +90,12 @@ func (b *Backend) find(ctx context.Context, task *federation.Task, answer runas.
 
 // endForeign reads a final state. The site has delivered the job's files by then.
 func (b *Backend) endForeign(ctx context.Context, task *federation.Task, end job.Summary, known job.State) (federation.Status, error) {
+	if b.storage != nil {
+		folder := b.storage.Folder(task, task.Session)
+		if err := folder.Collect(ctx, b.describe(task, folder.URL).StageOut); err != nil {
+			return federation.Status{}, err
+		}
+	}
 	status, reason := federation.Status{State: job.Finished, ExitCode: end.ExitCode}, "it gives no reason"
 	if end.Reason != "" {
 		reason = end.Reason

@@ -1,14 +1,19 @@
 package bes_test
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"gridgate/bes/client"
 	"gridgate/federation"
 	"gridgate/federation/adapters/bes"
 	"gridgate/federation/job"
+	"gridgate/internal/config"
 	"gridgate/internal/fedtest"
 	"gridgate/internal/pki"
+	"gridgate/internal/staging"
+	"gridgate/internal/testbed/gridftp"
 	"gridgate/internal/testenv"
 )
 
@@ -90,4 +95,20 @@ func TestAStandardSitesSize(t *testing.T) {
 		}
 	}
 	testenv.WantEqual(t, sizes, []int{32, 5, 22, 0})
+}
+
+func TestFilesGoThroughAStorageServer(t *testing.T) {
+	site := startStrict(t)
+	server := gridftp.Start(t, site.CA, testenv.Must(site.CA.Host("localhost")), site.Stranger.DN)
+	site.Reload(func(c *config.Config) { c.Staging.LocalRoots = []string{server.Dir} })
+	site.mounts = strings.NewReplacer(server.URL, "file://")
+	store := staging.New(staging.Options{Trust: site.Trust()}).Store(1 << 20)
+	upper := fedtest.New(t).Start(federation.BackendSettings{Name: "site", Backend: open(site.Gateway, site.url, quickly, func(o *bes.Options) {
+		o.StorageURL, o.Store = server.URL+server.Dir, store
+	})})
+	testenv.Check(t, os.WriteFile(upper.Shared+"/in", []byte("there and back"), 0o644))
+	spec := fedtest.Shell("cat in")
+	spec.StageIn = []job.Transfer{{Path: "in", URL: "file://" + upper.Shared + "/in"}}
+	id := upper.Await(upper.Accept(spec), job.Finished).ID
+	testenv.WantEqual(t, upper.Read(id, "out"), "there and back")
 }

@@ -28,14 +28,16 @@ const tokenVariable = "GRIDGATE_ATTEMPT"
 // plainJSDL describes a task with no element of gridgate's own. What JSDL cannot say of the command goes
 // into a shell script.
 func (b *Backend) plainJSDL(ctx context.Context, task *federation.Task) (*etree.Element, error) {
-	if task.Endpoint.URL == "" {
-		return nil, job.Errorf(job.Refused, "the site must fetch and return files, and the gateway has no listen.https")
-	}
 	urlOf := func(path string) string { return task.URL(federation.SessionArea, path) }
+	if b.storage != nil {
+		urlOf = b.storage.Folder(task, task.Session).URL
+	} else if task.Endpoint.URL == "" {
+		return nil, job.Errorf(job.Refused, "the site must fetch and return files: set listen.https, or storage_url")
+	}
 	spec := b.describe(task, urlOf)
 	spec.Name = strings.Join(strings.Fields(spec.Name), " ")
 	spec.AppendOutput, spec.NotRerunnable, spec.Scratch = false, false, ""
-	if task.Credential != nil {
+	if task.Credential != nil && b.storage == nil {
 		spec.StageIn = append(spec.StageIn, job.Transfer{Path: proxyFile, URL: task.URL(federation.ControlArea, "proxy")})
 		spec.Environment["X509_USER_PROXY"] = proxyFile
 	}
@@ -52,6 +54,9 @@ func (b *Backend) plainJSDL(ctx context.Context, task *federation.Task) (*etree.
 	}
 	if len(unsaid) > 0 {
 		return nil, job.Errorf(job.Unsupported, "it speaks only standard BES, and %s", unsaid[0])
+	}
+	if b.storage != nil {
+		return definition, unanswered(b.storage.Folder(task, task.Session).Send(ctx, spec.StageIn))
 	}
 	return definition, nil
 }

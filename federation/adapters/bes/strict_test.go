@@ -38,6 +38,8 @@ type strict struct {
 	// dropsReplies takes a job and then hangs up.
 	dropsReplies atomic.Bool
 	creates      atomic.Int64
+	// mounts turns the URLs of a storage server into the site's own paths. It may be nil.
+	mounts *strings.Replacer
 }
 
 var vendor = soap.Namespace{Prefix: "v", URI: "urn:example:vendor"}
@@ -87,7 +89,11 @@ func (s *strict) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		vendor.AddText(identifier, "ID", soap.Text(parameter))
 	}
-	response, err := s.inner.Post(s.URL+"/bes", "text/xml", bytes.NewReader(request.Marshal()))
+	forwarded := string(request.Marshal())
+	if s.mounts != nil {
+		forwarded = s.mounts.Replace(forwarded)
+	}
+	response, err := s.inner.Post(s.URL+"/bes", "text/xml", strings.NewReader(forwarded))
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}

@@ -149,6 +149,11 @@ func (b *Backend) withdraw(ctx context.Context, task *federation.Task) error {
 // Release implements federation.Backend. A job that was submitted twice is left to expire at the site, where
 // its key turns away a first submit that is still on its way.
 func (b *Backend) Release(ctx context.Context, task *federation.Task) error {
+	if b.storage != nil {
+		if err := b.storage.Folder(task, task.Session).Remove(ctx); err != nil {
+			return err
+		}
+	}
 	if task.Handle == "" || !activityOf(task).AtGateway() || strings.HasSuffix(task.Handle, repeatedMark) {
 		return nil
 	}

@@ -30,7 +30,9 @@ func Isolate() {
 	if os.Getenv(isolated) != "" || os.Geteuid() != 0 || !strings.HasSuffix(os.Args[0], ".test") {
 		return
 	}
-	inner := exec.Command("/bin/sh", append([]string{"-c", `PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"`, "sh"}, os.Args...)...)
+	// With only 127.0.0.1, getaddrinfo takes the host to have no IPv4, and Slurm resolves nothing.
+	const setUp = `(PATH=$PATH:/usr/sbin; ip link set lo up && ip addr add 127.0.0.2/8 dev lo) && exec "$@"`
+	inner := exec.Command("/bin/sh", append([]string{"-c", setUp, "sh"}, os.Args...)...)
 	inner.Env, inner.Stdout, inner.Stderr = append(os.Environ(), isolated+"=1"), os.Stdout, os.Stderr
 	inner.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	err := inner.Run()
