@@ -13,16 +13,13 @@ import (
 	"time"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/parcel"
 	"gridgate/federation/job"
 	"gridgate/internal/runas"
-	"gridgate/internal/staging"
 )
 
 // The files of an attempt, in its folder on the gateway and in URLs.
 const (
-	scriptFile = "run.sh"
-	inputFile  = "in.tar"
-	outputFile = "out"
 	recordFile = "record"
 )
 
@@ -131,21 +128,8 @@ func (a *attempt) note(ctx context.Context, task *federation.Task, edit func(*re
 	if edit(&next); next == a.record {
 		return nil
 	}
-	err := writeFile(ctx, task, pathOf(task, recordFile), job.Transfer{}, func(w io.Writer) error { return json.NewEncoder(w).Encode(next) })
+	err := parcel.WriteFile(ctx, task, pathOf(task, recordFile), job.Transfer{}, func(w io.Writer) error { return json.NewEncoder(w).Encode(next) })
 	// After an error the file may hold either.
 	a.record, a.loaded = next, err == nil
 	return err
-}
-
-// writeFile puts a file in place once it is whole, under a transfer's creation flag and execute bit.
-func writeFile(ctx context.Context, task *federation.Task, path runas.Path, as job.Transfer, write func(io.Writer) error) error {
-	draft, err := staging.NewDraft(ctx, task.Account, path, as.Creation)
-	if err != nil {
-		return err
-	}
-	defer draft.Discard(ctx)
-	if err := write(draft); err != nil {
-		return err
-	}
-	return draft.Commit(ctx, as.Executable)
 }

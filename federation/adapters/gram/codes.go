@@ -78,10 +78,6 @@ func failureOf(status protocol.Status) *job.Error {
 	return job.Errorf(job.Lost, "the GRAM site cannot say what became of the job: %v", said)
 }
 
-func tooLarge() *job.Error {
-	return job.Errorf(job.StageOutFailed, "the job's outputs pass the limit on the bytes staged for one job (limits.staged_bytes)").In("stage_out")
-}
-
 // advise tells the admin what to do about a failed probe.
 func (b *Backend) advise(err error) error {
 	o := &b.options

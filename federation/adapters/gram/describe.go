@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"gridgate/federation"
-	"gridgate/federation/adapters/internal/remote"
+	"gridgate/federation/adapters/internal/parcel"
 	"gridgate/federation/job"
 	"gridgate/gram/rsl"
 )
@@ -14,32 +14,8 @@ import (
 // commitSeconds is how long a site waits for the commit of a job's start, and of its end.
 const commitSeconds = 3600
 
-// routeVariables must be seen by a gateway at the site, so they travel in the RSL and not in the script.
-var routeVariables = []string{"GRIDGATE_VIA", "GRIDGATE_OWNER"}
-
-// specOf is the task as the site runs it. Each transfer's URL is a path from the session directory.
-func specOf(task *federation.Task) job.Spec {
-	return remote.Spec(task, func(path string) string { return "./" + path })
-}
-
-// unsupported names what RSL cannot ask for.
-func unsupported(spec *job.Spec) *job.Error {
-	switch {
-	case spec.Exclusive:
-		return job.Errorf(job.Unsupported, "a GRAM site cannot be asked for hosts of the job's own").In("exclusive")
-	case spec.SlotsPerHost > 0 && spec.SlotsPerHost*max(spec.Hosts, 1) != spec.SlotCount():
-		return job.Errorf(job.Unsupported, "a GRAM site can be asked for a number of hosts, but not for the slots on each").In("slots_per_host")
-	case spec.Launch == job.LaunchMPI && spec.ProcessCount() != spec.SlotCount():
-		return job.Errorf(job.Unsupported, "a GRAM site starts one MPI rank for each slot").In("processes")
-	}
-	return nil
-}
-
-func inputsOf(task *federation.Task) []string {
-	if spec := specOf(task); len(spec.StageIn) == 0 && !spec.AppendOutput && task.Credential == nil {
-		return []string{scriptFile}
-	}
-	return []string{scriptFile, inputFile}
+func (b *Backend) script(task *federation.Task) parcel.Script {
+	return parcel.Script{OutputURL: b.urlOf(task, parcel.OutputFile), ProxyRefresh: 10 * b.options.Poll}
 }
 
 func (b *Backend) urlOf(task *federation.Task, file string) string {
@@ -50,20 +26,20 @@ func (b *Backend) urlOf(task *federation.Task, file string) string {
 }
 
 func (b *Backend) describe(task *federation.Task) []*rsl.Node {
-	spec := specOf(task)
+	spec := parcel.Spec(task)
 	scratch := variable("SCRATCH_DIRECTORY")
 	var inputs, route []rsl.Value
-	for _, file := range inputsOf(task) {
+	for _, file := range parcel.Inputs(task) {
 		inputs = append(inputs, list(literal(b.urlOf(task, file)), rsl.Value{Kind: rsl.Join, Items: []rsl.Value{scratch, literal("/" + file)}}))
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Environment)) {
-		if slices.Contains(routeVariables, name) {
+		if slices.Contains(parcel.RouteVariables, name) {
 			route = append(route, list(literal(name), literal(spec.Environment[name])))
 		}
 	}
 	relations := append(b.common(), relation("two_phase", fmt.Sprint(commitSeconds)),
-		relationOf("scratch_dir", variable("HOME")), relationOf("directory", scratch), relation("arguments", scriptFile),
-		relationOf("file_stage_in", inputs...), relation("stdout", b.urlOf(task, outputFile)), relationOf("environment", route...),
+		relationOf("scratch_dir", variable("HOME")), relationOf("directory", scratch), relation("arguments", parcel.ScriptFile),
+		relationOf("file_stage_in", inputs...), relation("stdout", b.urlOf(task, parcel.OutputFile)), relationOf("environment", route...),
 		relation("job_type", map[job.Launch]string{job.LaunchSingle: "single", job.LaunchMultiple: "multiple", job.LaunchMPI: "mpi"}[spec.Launch]),
 	)
 	if spec.Project != "" {

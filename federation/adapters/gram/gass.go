@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/parcel"
 	"gridgate/federation/job"
 	"gridgate/gram/protocol"
 )
@@ -108,8 +109,8 @@ func (g *gassServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.callback(w, r, token)
 		return
 	}
-	reads := r.Method == http.MethodGet && (file == scriptFile || file == inputFile)
-	writes := (r.Method == http.MethodPut || appends) && file == outputFile
+	reads := r.Method == http.MethodGet && (file == parcel.ScriptFile || file == parcel.InputFile)
+	writes := (r.Method == http.MethodPut || appends) && file == parcel.OutputFile
 	if !reads && !writes {
 		http.NotFound(w, r)
 		return
@@ -122,7 +123,7 @@ func (g *gassServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body := &patient{http.NewResponseController(w), r.Body, w}
 	if reads {
 		w.Header().Set("Content-Type", "application/octet-stream")
-		if g.backend.writeInput(r.Context(), body, a.latest.Load(), file) != nil {
+		if task := a.latest.Load(); g.backend.script(task).Write(r.Context(), body, task, file) != nil {
 			panic(http.ErrAbortHandler) // so that the site does not take a part for the whole
 		}
 	} else if err := a.receive(r.Context(), body, appends); err != nil {
@@ -165,14 +166,14 @@ func (a *attempt) receive(ctx context.Context, body io.Reader, appends bool) err
 	task, room := a.latest.Load(), a.options.MaxBytes
 	var as job.Transfer
 	if appends {
-		known, _ := task.Account.Stat(ctx, pathOf(task, outputFile)) // a missing one has no bytes
+		known, _ := task.Account.Stat(ctx, pathOf(task, parcel.OutputFile)) // a missing one has no bytes
 		as.Creation, room = job.Append, room-known.Size
 	}
-	return writeFile(ctx, task, pathOf(task, outputFile), as, func(w io.Writer) error {
+	return parcel.WriteFile(ctx, task, pathOf(task, parcel.OutputFile), as, func(w io.Writer) error {
 		size, err := io.Copy(w, io.LimitReader(body, room))
 		if more, _ := io.CopyN(io.Discard, body, 1); size >= room && more > 0 {
 			a.overflowed.Store(true)
-			return tooLarge()
+			return parcel.TooLarge()
 		}
 		return err
 	})

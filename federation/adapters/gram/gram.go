@@ -14,6 +14,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/parcel"
 	"gridgate/federation/adapters/internal/storage"
 	"gridgate/federation/job"
 	"gridgate/gram/client"
@@ -129,7 +130,7 @@ func (b *Backend) Probe(ctx context.Context) (federation.Site, error) {
 // Submit asks for a job and leaves it uncommitted. Only the one whose contact the core has stored is ever
 // committed, so any other that a lost reply left behind expires at the site without running.
 func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation.Status, error) {
-	if failure := unsupported(&task.Spec); failure != nil {
+	if failure := parcel.Unsupported(&task.Spec); failure != nil {
 		return federation.Ended(failure), nil
 	}
 	contact, err := b.attemptOf(task).offer(ctx, task)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/parcel"
 	"gridgate/federation/job"
 	"gridgate/gram/protocol"
 )
@@ -107,20 +108,20 @@ func (a *attempt) stillSending(ctx context.Context) bool {
 func (a *attempt) conclude(ctx context.Context, task *federation.Task, status protocol.Status) (federation.Status, error) {
 	if a.storage != nil {
 		folder := a.storage.Folder(task, folderOf(task))
-		if err := folder.Collect(ctx, []job.Transfer{{URL: folder.URL(outputFile)}}); job.HasCode(err, job.OverLimit) {
-			return federation.Ended(tooLarge()), nil
+		if err := folder.Collect(ctx, []job.Transfer{{URL: folder.URL(parcel.OutputFile)}}); job.HasCode(err, job.OverLimit) {
+			return federation.Ended(parcel.TooLarge()), nil
 		} else if err != nil {
 			return federation.Status{}, err
 		}
 	}
-	outcome, err := unpack(ctx, task, a.options.MaxBytes)
+	outcome, err := parcel.UnpackFrom(ctx, task, folderOf(task), a.options.MaxBytes)
 	switch {
 	case err == nil && outcome.Failure != nil && outcome.Failure.Code == job.SystemCancelled && status.Reason != "":
 		return federation.Ended(failureOf(status)), nil // the site knows better why it ended the script
-	case !errors.Is(err, errNoArchive):
+	case !errors.Is(err, parcel.ErrNoArchive):
 		return outcome, err
 	case a.overflowed.Load():
-		return federation.Ended(tooLarge()), nil
+		return federation.Ended(parcel.TooLarge()), nil
 	case status.Failure == protocol.StageInFailed && task.Job.Attempt().Started.IsZero():
 		return a.offerAgain(ctx, task, failureOf(status))
 	case a.resent >= maxResends || !mayHoldOutput(status):
@@ -131,7 +132,7 @@ func (a *attempt) conclude(ctx context.Context, task *federation.Task, status pr
 
 // resend has the site deliver the script's stdout again, as it must after the gateway was down.
 func (a *attempt) resend(ctx context.Context, task *federation.Task) error {
-	err := a.restart(ctx, task, relation("stdout", a.urlOf(task, outputFile)), relation("stdout_position", "0"))
+	err := a.restart(ctx, task, relation("stdout", a.urlOf(task, parcel.OutputFile)), relation("stdout_position", "0"))
 	if err != nil && codeOf(err) == protocol.OK && !errors.Is(err, errForgotten) {
 		return err
 	}

@@ -3,11 +3,11 @@ package gram
 import (
 	"context"
 	"errors"
-	"io"
 	"strconv"
 	"time"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/parcel"
 	"gridgate/federation/job"
 	"gridgate/gram/client"
 	"gridgate/gram/protocol"
@@ -35,11 +35,11 @@ func (a *attempt) offer(ctx context.Context, task *federation.Task) (contact str
 
 func (a *attempt) upload(ctx context.Context, task *federation.Task) error {
 	folder := a.storage.Folder(task, folderOf(task))
+	if err := a.script(task).Lay(ctx, task, folderOf(task)); err != nil {
+		return err
+	}
 	var inputs []job.Transfer
-	for _, file := range inputsOf(task) {
-		if err := writeFile(ctx, task, pathOf(task, file), job.Transfer{}, func(w io.Writer) error { return a.writeInput(ctx, w, task, file) }); err != nil {
-			return err
-		}
+	for _, file := range parcel.Inputs(task) {
 		inputs = append(inputs, job.Transfer{URL: folder.URL(file)})
 	}
 	return folder.Send(ctx, inputs)

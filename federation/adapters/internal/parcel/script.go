@@ -1,4 +1,4 @@
-package gram
+package parcel
 
 import (
 	"cmp"
@@ -60,7 +60,7 @@ func (s *script) must(code job.Code, format string, args ...any) {
 }
 
 func scriptOf(task *federation.Task, outputURL string, proxyRefresh time.Duration) string {
-	s := &script{task: task, spec: specOf(task)}
+	s := &script{task: task, spec: Spec(task)}
 	copies, processes := s.spec.SlotCount(), s.spec.ProcessCount()
 	if s.spec.Launch == job.LaunchSingle {
 		copies, processes = 1, 1
@@ -128,7 +128,7 @@ func (s *script) environment() (command []string) {
 	s.line(`export HOME="$gg_home" GRIDGATE_JOB_ID=%s`, quote(string(s.task.Job.ID)))
 	for _, name := range slices.Sorted(maps.Keys(s.spec.Environment)) {
 		switch setting := quote(name + "=" + s.spec.Environment[name]); {
-		case slices.Contains(routeVariables, name):
+		case slices.Contains(RouteVariables, name):
 		case shellName.MatchString(name) && !strings.HasPrefix(name, "gg_"):
 			s.line("export %s", setting)
 		default:

@@ -1,4 +1,4 @@
-package gram
+package parcel
 
 import (
 	"archive/tar"
@@ -21,14 +21,14 @@ const jobFolder = "job"
 
 func memberOf(sessionPath string) string { return path.Join(jobFolder, sessionPath) }
 
-// writeInput makes the script or the archive of inputs.
-func (b *Backend) writeInput(ctx context.Context, w io.Writer, task *federation.Task, file string) error {
-	if file == scriptFile {
-		_, err := io.WriteString(w, scriptOf(task, b.urlOf(task, outputFile), 10*b.options.Poll))
+// Write makes the script or the archive of inputs.
+func (s Script) Write(ctx context.Context, w io.Writer, task *federation.Task, file string) error {
+	if file == ScriptFile {
+		_, err := io.WriteString(w, scriptOf(task, s.OutputURL, s.ProxyRefresh))
 		return err
 	}
 	p := &packer{Writer: tar.NewWriter(w), task: task}
-	spec := specOf(task)
+	spec := Spec(task)
 	for _, input := range spec.StageIn {
 		if err := p.add(ctx, path.Clean(input.URL), input.Executable); err != nil {
 			return err

@@ -1,4 +1,4 @@
-# Runs a gridgate job at a GRAM site, in a directory of its own. The lines above describe the job.
+# Runs a gridgate job at another site, in a directory of its own. The lines above describe the job.
 # The site may start several copies. The first unpacks the inputs, and the last to end prints the outputs.
 gg_root=$(pwd)
 gg_home=$gg_root/job

@@ -1,4 +1,4 @@
-package gram
+package parcel
 
 import (
 	"archive/tar"
@@ -20,36 +20,41 @@ import (
 	"gridgate/internal/runas"
 )
 
-// errNoArchive says that the script's output has not arrived, or not whole.
-var errNoArchive = errors.New("no whole archive has come from the site")
+// ErrNoArchive says that the script's output has not arrived, or not whole.
+var ErrNoArchive = errors.New("no whole archive has come from the site")
 
 // markerOf is the line before the archive. A batch system may print words of its own before and after.
 func markerOf(task *federation.Task) string { return "gridgate-outputs-" + task.Token }
 
-// unpack puts a job's outputs in its session directory, and returns the outcome that came with them.
-func unpack(ctx context.Context, task *federation.Task, maxBytes int64) (federation.Status, error) {
-	file, err := task.Account.Open(ctx, pathOf(task, outputFile), os.O_RDONLY, 0)
+// UnpackFrom is Unpack for the OutputFile in a folder of the task's account.
+func UnpackFrom(ctx context.Context, task *federation.Task, folder string, maxBytes int64) (federation.Status, error) {
+	file, err := task.Account.Open(ctx, runas.Path{Name: path.Join(folder, OutputFile)}, os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return federation.Status{}, errNoArchive
+		return federation.Status{}, ErrNoArchive
 	}
 	if err != nil {
 		return federation.Status{}, err
 	}
 	defer file.Close()
-	text := bufio.NewReader(file)
+	return Unpack(ctx, task, file, maxBytes)
+}
+
+// Unpack puts a job's outputs in its session directory, and returns the outcome that came with them.
+func Unpack(ctx context.Context, task *federation.Task, printed io.Reader, maxBytes int64) (federation.Status, error) {
+	text := bufio.NewReader(printed)
 	for marker := markerOf(task) + "\n"; ; {
 		if line, err := text.ReadSlice('\n'); string(line) == marker {
 			break
 		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return federation.Status{}, errNoArchive
+			return federation.Status{}, ErrNoArchive
 		}
 	}
 	inflated, err := gzip.NewReader(text)
 	if err != nil {
-		return federation.Status{}, errNoArchive
+		return federation.Status{}, ErrNoArchive
 	}
 	inflated.Multistream(false)
-	u := &unpacker{task: task, outputs: specOf(task).StageOut, left: maxBytes}
+	u := &unpacker{task: task, outputs: Spec(task).StageOut, left: maxBytes}
 	return u.read(ctx, inflated)
 }
 
@@ -69,15 +74,15 @@ func (u *unpacker) read(ctx context.Context, stream io.Reader) (federation.Statu
 			break
 		}
 		if err != nil {
-			return federation.Status{}, errNoArchive
+			return federation.Status{}, ErrNoArchive
 		}
 		if u.left -= header.Size; u.left < 0 {
-			return federation.Ended(tooLarge()), nil
+			return federation.Ended(TooLarge()), nil
 		}
 		if header.Name == "state/outcome" {
 			outcome, _ = io.ReadAll(io.LimitReader(archive, longestText)) // a break shows at the next header
 		} else if err := u.extract(ctx, header, archive); err != nil && undelivered == nil {
-			undelivered = job.Errorf(job.StageOutFailed, "storing what the GRAM site sent: %v", err).In("stage_out")
+			undelivered = job.Errorf(job.StageOutFailed, "storing what the site sent: %v", err).In("stage_out")
 		}
 	}
 	// Only at the stream's end is its checksum compared.
@@ -86,9 +91,9 @@ func (u *unpacker) read(ctx context.Context, stream io.Reader) (federation.Statu
 	case ctx.Err() != nil:
 		return federation.Status{}, ctx.Err()
 	case err != nil, outcome == nil:
-		return federation.Status{}, errNoArchive
+		return federation.Status{}, ErrNoArchive
 	case len(complaint) > 0:
-		undelivered = job.Errorf(job.StageOutFailed, "the outputs could not all be read at the GRAM site: %.300q", complaint).In("stage_out")
+		undelivered = job.Errorf(job.StageOutFailed, "the outputs could not all be read at the site: %.300q", complaint).In("stage_out")
 	}
 	status := statusOf(strings.TrimSpace(string(outcome)), &u.task.Spec)
 	if status.Failure == nil {
@@ -125,10 +130,10 @@ func (u *unpacker) extract(ctx context.Context, header *tar.Header, content io.R
 	case header.Typeflag != tar.TypeReg:
 		return nil
 	}
-	return writeFile(ctx, u.task, local, job.Transfer{Executable: header.Mode&0o100 != 0}, func(w io.Writer) error {
+	return WriteFile(ctx, u.task, local, job.Transfer{Executable: header.Mode&0o100 != 0}, func(w io.Writer) error {
 		copied, err := io.Copy(w, content)
 		if u.left -= copied - header.Size; err == nil && u.left < 0 {
-			return tooLarge()
+			return TooLarge()
 		}
 		return err
 	})
@@ -147,14 +152,14 @@ func statusOf(outcome string, spec *job.Spec) federation.Status {
 	}
 	program := job.Readable.Expand(spec.Executable)
 	for _, failure := range []*job.Error{
-		job.Errorf(job.NoExecutable, "the program %s does not exist at the GRAM site", program).In("executable"),
-		job.Errorf(job.NotExecutable, "the program %s may not be run at the GRAM site", program).In("executable"),
-		job.Errorf(job.BadDirectory, "the working or scratch directory cannot be used at the GRAM site").In("directory"),
-		job.Errorf(job.BadStream, "stdin, stdout or stderr cannot be opened at the GRAM site"),
-		job.Errorf(job.StartFailed, "the job's resource limits cannot be set at the GRAM site").In("limits"),
+		job.Errorf(job.NoExecutable, "the program %s does not exist at the site", program).In("executable"),
+		job.Errorf(job.NotExecutable, "the program %s may not be run at the site", program).In("executable"),
+		job.Errorf(job.BadDirectory, "the working or scratch directory cannot be used at the site").In("directory"),
+		job.Errorf(job.BadStream, "stdin, stdout or stderr cannot be opened at the site"),
+		job.Errorf(job.StartFailed, "the job's resource limits cannot be set at the site").In("limits"),
 		job.Errorf(job.TimeLimit, "the job ran past its wall time of %s", spec.WallTime.Duration()).In("wall_time_s"),
-		job.Errorf(job.SystemCancelled, "the job was ended at the GRAM site"),
-		job.Errorf(job.Refused, "the inputs could not be unpacked at the GRAM site, whose disk may be full"),
+		job.Errorf(job.SystemCancelled, "the job was ended at the site"),
+		job.Errorf(job.Refused, "the inputs could not be unpacked at the site, whose disk may be full"),
 	} {
 		if outcome == string(failure.Code) {
 			return federation.Ended(failure)
