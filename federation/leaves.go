@@ -34,6 +34,18 @@ func (f *Federation) ownLeaves(backend string, site *Site) (circular bool) {
 	return len(site.Leaves) == 0
 }
 
+func (f *Federation) gatewaysOf(leaves []*job.Leaf) []string {
+	ids := []string{f.id}
+	for _, leaf := range leaves {
+		for _, id := range leaf.Via {
+			if !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
 // forest is the leaves of all usable backends, each once.
 type forest struct {
 	all       []*job.Leaf

@@ -17,6 +17,8 @@ type Snapshot struct {
 	// Jobs counts all that are stored, final ones too.
 	Jobs     int             `json:"jobs"`
 	Backends []BackendStatus `json:"backends"`
+	// Gateways are this one's id, and then those of the others through which it reaches slots.
+	Gateways []string `json:"-"`
 }
 
 // BackendStatus is one backend in a Snapshot.
@@ -48,6 +50,7 @@ func (f *Federation) Site(ctx context.Context) (Snapshot, error) {
 	}
 	var leaves []*job.Leaf
 	snapshot.Backends, leaves = survey(f.current.Load().members, counters, f.now())
+	snapshot.Gateways = f.gatewaysOf(leaves)
 	total, free := sumOf(leaves)
 	snapshot.Slots = job.Slots{
 		Total: total, Free: free, Used: total - free, Running: int(counters[runningCounter]), Waiting: int(counters[waitingCounter]),

@@ -50,18 +50,22 @@ func (s *server) serveFactory(ctx context.Context, c *wsrfhost.Call) (*etree.Ele
 	if ed.Job.Is(c.Body, "createManagedJob") {
 		return s.create(ctx, c, ed, factoryType)
 	}
+	figures, err := s.Info.FactoryProperties(ctx)
+	if err != nil {
+		return nil, err
+	}
 	text := func(name, value string) wsrf.Property { return wsrf.Text(ed.Job.Name(name), value) }
 	delegation := func(name string) wsrf.Property {
 		return wsrf.One(ed.Job.Name(name), func(e *etree.Element) {
 			ed.WSRF.Write(e, wsrf.Reference{Address: s.BaseURL + wsrfhost.Path + delegationFactoryService})
 		})
 	}
-	return c.Standard(&wsrf.Resource{Document: ed.Job.Name("managedJobFactoryResourceProperties"), Properties: []wsrf.Property{
+	return c.Standard(&wsrf.Resource{Document: ed.Job.Name("managedJobFactoryResourceProperties"), Properties: append([]wsrf.Property{
 		text("localResourceManager", cmp.Or(factoryType, "GW")), text("globusLocation", "/usr"),
 		text("hostCPUType", runtime.GOARCH), text("hostManufacturer", ""), text("hostOSName", "Linux"), text("hostOSVersion", ""),
 		text("scratchBaseDirectory", ""), delegation("delegationFactoryEndpoint"), delegation("stagingDelegationFactoryEndpoint"),
 		text("condorArchitecture", ""), text("condorOS", ""), text("availableLocalResourceManager", "GW"),
-	}})
+	}, figures...)})
 }
 
 // creation is one createManagedJob.

@@ -9,6 +9,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation/job"
 	"gridgate/gram/jdd"
+	"gridgate/internal/info"
 	"gridgate/internal/wsrfhost"
 	"gridgate/soap/wsrf"
 )
@@ -31,6 +32,7 @@ const resourceKey = "ResourceID"
 type Options struct {
 	*wsrfhost.Host
 	Keys *certs.KeyPool
+	Info *info.Publisher
 	// Hostname is the site's, which is also that of its GridFTP server if it has one.
 	Hostname string
 	// DescriptionBytes and JobsPerRequest bound what createManagedJob takes.

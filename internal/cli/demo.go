@@ -94,7 +94,7 @@ func (d *demo) configure() (cfg *config.Config, err error) {
 	}
 	cfg, anyPort := config.Default(), []string{"127.0.0.1:0"}
 	cfg.Version, cfg.Name, cfg.Hostname, cfg.AllowSameAccount = config.Version, "demo", "localhost", os.Geteuid() != 0
-	cfg.Listen, cfg.Limits.MinFreeDisk = config.Listen{HTTPS: anyPort, GRAM: anyPort}, 0
+	cfg.Listen, cfg.Limits.MinFreeDisk = config.Listen{HTTPS: anyPort, GRAM: anyPort, LDAP: anyPort}, 0
 	cfg.TLS = config.TLS{Cert: host.CertFile, Key: host.KeyFile, CADir: d.ca.TrustDir}
 	cfg.Identity.Rules = []certs.Rule{
 		{DN: d.alice.DN, Account: trialAccount(), Backends: []string{"east"}},

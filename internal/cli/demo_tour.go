@@ -27,8 +27,8 @@ type tourJob struct {
 }
 
 func (d *demo) tour(ctx context.Context) error {
-	fmt.Fprintf(d.out, "A gateway over two sites, east (10 slots) and west (22):\n  BES   %s/bes\n  GRAM  %s\n",
-		d.gateway.URL(), d.gateway.Gatekeeper())
+	fmt.Fprintf(d.out, "A gateway over two sites, east (10 slots) and west (22):\n  BES   %s/bes\n  GRAM  %s\n  LDAP  %s\n",
+		d.gateway.URL(), d.gateway.Gatekeeper(), d.gateway.Directory())
 	alice, err := d.connect(d.alice)
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ data_dir: data
 listen:
   https: 127.0.0.1:8443
   gram: 127.0.0.1:2119
+  ldap: 127.0.0.1:2170
   ops: 127.0.0.1:9119
 
 tls: {cert: hostcert.pem, key: hostkey.pem, ca_dir: certificates}

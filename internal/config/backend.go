@@ -15,6 +15,8 @@ type Backend struct {
 	// Name is also a queue.
 	Name string `yaml:"name"`
 	Type string `yaml:"type"`
+	// Publish shows the backend as a queue in LDAP and in the MDS4 index.
+	Publish bool `yaml:"publish,omitempty"`
 	// Env is added to each job's environment.
 	Env          map[string]string `yaml:"env,omitempty"`
 	Applications []Application     `yaml:"applications,omitempty"`
@@ -54,7 +56,7 @@ type kind struct {
 }
 
 var (
-	commonKeys = []string{"name", "type", "env", "applications", "max_queued"}
+	commonKeys = []string{"name", "type", "publish", "env", "applications", "max_queued"}
 	queueKeys  = []string{"max_queue_time", "queue", "poll"}
 	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher"}, check: checkNoQueue}}, clusterKinds, gridKinds)
 

@@ -42,14 +42,14 @@ func (c *Config) checkAddresses(f *faults) {
 	if len(c.Listen.HTTPS)+len(c.Listen.GRAM) == 0 {
 		f.add("listen", "set https or gram to an address, such as 0.0.0.0:8443")
 	}
-	for name, addresses := range map[string][]string{"https": c.Listen.HTTPS, "gram": c.Listen.GRAM, "ops": c.Listen.Ops} {
+	for name, addresses := range map[string][]string{"https": c.Listen.HTTPS, "gram": c.Listen.GRAM, "ldap": c.Listen.LDAP, "ops": c.Listen.Ops} {
 		for i, address := range addresses {
 			if !isHostPort(address) {
 				f.add(fmt.Sprintf("listen.%s[%d]", name, i), "%q is not an address with a port, such as 0.0.0.0:8443", address)
 			}
 		}
 	}
-	for name, address := range map[string]string{"https": c.Advertise.HTTPS, "gram": c.Advertise.GRAM} {
+	for name, address := range map[string]string{"https": c.Advertise.HTTPS, "gram": c.Advertise.GRAM, "ldap": c.Advertise.LDAP} {
 		if address != "" && (!isHostPort(address) || strings.HasPrefix(address, ":")) {
 			f.add("advertise."+name, "%q is not a host with a port, such as gate.example.org:443", address)
 		}

@@ -46,6 +46,7 @@ type Store struct {
 type Listen struct {
 	HTTPS []string `yaml:"https,omitempty"`
 	GRAM  []string `yaml:"gram,omitempty"`
+	LDAP  []string `yaml:"ldap,omitempty"`
 	Ops   []string `yaml:"ops,omitempty"`
 }
 
@@ -53,6 +54,7 @@ type Listen struct {
 type Advertise struct {
 	HTTPS string `yaml:"https,omitempty"`
 	GRAM  string `yaml:"gram,omitempty"`
+	LDAP  string `yaml:"ldap,omitempty"`
 }
 
 // TLS names the host's credential and the trust directory.

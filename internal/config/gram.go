@@ -45,9 +45,7 @@ func checkGRAM(c *Config, b *Backend, key string, f *faults) {
 	if b.Credential == "" {
 		f.add(key, "set credential to the gateway's own proxy file: a GRAM site refuses the limited proxies that users delegate")
 	}
-	if b.Slots == nil {
-		f.add(key, "set slots: a GRAM site does not tell its size")
-	}
+	checkSize(b, key, f)
 	for name, address := range map[string]string{"gass_listen": b.GASSListen, "gass_advertise": b.GASSAdvertise} {
 		_, port, _ := net.SplitHostPort(address)
 		if number, err := strconv.ParseUint(port, 10, 16); address != "" && (err != nil || number == 0) {

@@ -3,6 +3,8 @@ package config
 import (
 	"net/url"
 	"slices"
+
+	"gridgate/internal/info/bdii"
 )
 
 // Grid holds the keys of sites that are reached over a grid protocol.
@@ -10,6 +12,8 @@ type Grid struct {
 	URL string `yaml:"url,omitempty"`
 	// Credential is a file with the gateway's own proxy, or with a certificate and its key.
 	Credential string `yaml:"credential,omitempty"`
+	// InfoURL is the BDII or MDS4 index that tells the site's slots.
+	InfoURL string `yaml:"info_url,omitempty"`
 	// StorageURL is where a site that cannot reach the gateway keeps jobs' files.
 	StorageURL string `yaml:"storage_url,omitempty"`
 	// Username and PasswordFile are for a BES site that takes no certificate.
@@ -28,7 +32,7 @@ const BES = "bes"
 
 var gridKinds = map[string]kind{
 	BES:  {keys: append([]string{"username", "password_file"}, gridKeys...), check: checkBES},
-	GRAM: {keys: append([]string{"gass_listen", "gass_advertise"}, gridKeys...), check: checkGRAM},
+	GRAM: {keys: append([]string{"gass_listen", "gass_advertise", "info_url"}, gridKeys...), check: checkGRAM},
 }
 
 func checkBES(_ *Config, b *Backend, key string, f *faults) {
@@ -39,6 +43,19 @@ func checkBES(_ *Config, b *Backend, key string, f *faults) {
 	}
 	if (b.Username == "") != (b.PasswordFile == "") {
 		f.add(key, "username and password_file go together")
+	}
+}
+
+// checkSize is for a site whose job protocol does not tell its size.
+func checkSize(b *Backend, key string, f *faults) {
+	switch address, err := url.Parse(b.InfoURL); {
+	case b.InfoURL == "" && b.Slots == nil:
+		f.add(key, "set slots, or info_url to the site's BDII or MDS4 index: a GRAM site does not tell its size")
+	case b.InfoURL == "", err == nil && address.Scheme == "https" && address.Hostname() != "":
+	default:
+		if _, err := bdii.ParseURL(b.InfoURL); err != nil {
+			f.add(key+".info_url", "%v, or an MDS4 index's https://HOST:PORT", err)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/testbed"},
 	{"translators", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
 	{"federation"},
-	{"internal/staging", "internal/wsrfhost"},
+	{"internal/staging", "internal/wsrfhost", "internal/info"},
 	{"federation/adapters", "bes", "gram", "gram/ws", "internal/files", "internal/fedtest"},
 	{"internal/config", "internal/server", "internal/admin", "internal/cli", "internal/e2e", "cmd"},
 }

@@ -18,7 +18,7 @@ func openGRAM(g *generation, b config.Backend) (federation.Backend, error) {
 	listen, advertise := g.config.GASS(b)
 	maxBytes := int64(g.config.Limits.StagedBytes)
 	return gram.New(gram.Options{
-		Contact: b.URL, Queue: b.Queue, Slots: slotsOf(b), Credential: credential, Trust: g.trust, Poll: time.Duration(b.Poll),
+		Contact: b.URL, InfoURL: b.InfoURL, Queue: b.Queue, Slots: slotsOf(b), Credential: credential, Trust: g.trust, Poll: time.Duration(b.Poll),
 		Listen: listen, Advertise: advertise, StorageURL: b.StorageURL, Store: g.stager.Store(maxBytes), MaxBytes: maxBytes,
 	})
 }

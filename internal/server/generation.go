@@ -15,6 +15,8 @@ import (
 	"gridgate/federation"
 	"gridgate/gram"
 	"gridgate/internal/config"
+	"gridgate/internal/info"
+	"gridgate/internal/info/directory"
 	"gridgate/internal/outbound"
 	"gridgate/internal/staging"
 )
@@ -32,9 +34,11 @@ type generation struct {
 	turns    *semaphore.Weighted
 	backends []federation.BackendSettings
 
-	https    http.Handler
-	gram     *gram.Server
-	gramSite *gram.Site
+	info      *info.Publisher
+	directory *directory.Server
+	https     http.Handler
+	gram      *gram.Server
+	gramSite  *gram.Site
 }
 
 // load opens what a configuration names. It keeps what has not changed since old, which may be nil: a
@@ -68,7 +72,7 @@ func load(cfg *config.Config, old *generation, log *slog.Logger) (g *generation,
 func (s *Server) settings(g *generation) federation.Settings {
 	limits, retry := g.config.Limits, g.config.Retry
 	return federation.Settings{
-		Backends: g.backends, Aliases: []string{g.config.Name, g.config.Hostname},
+		Backends: g.backends, Aliases: []string{g.config.Name, g.config.Hostname, info.Manager},
 		Stager: g.stager, Notifiers: s.notifiers(g), Identify: g.auth.Named,
 		Endpoint: federation.Endpoint{URL: s.url(g.config), CA: func() []byte { return g.trust.IssuersPEM(g.host.Current()) }},
 		Retry:    federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
@@ -82,6 +86,7 @@ func (s *Server) settings(g *generation) federation.Settings {
 
 // activate gives a generation its fronts, and sends new requests to them.
 func (s *Server) activate(g *generation) {
+	s.publish(g)
 	g.https, g.gram = s.routes(g), s.newGRAM(g)
 	s.current.Store(g)
 }

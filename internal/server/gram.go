@@ -1,8 +1,6 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"net"
 	"time"
 
@@ -10,9 +8,6 @@ import (
 	"gridgate/gram"
 	"gridgate/internal/wsrfhost"
 )
-
-// acceptRetry is the pause after a failed accept, which mostly means that descriptors have run out.
-const acceptRetry = 100 * time.Millisecond
 
 func (s *Server) newGRAM(g *generation) *gram.Server {
 	limits := g.config.Limits
@@ -30,31 +25,11 @@ func (s *Server) notifiers(g *generation) map[string]federation.Notifier {
 }
 
 func (s *Server) serveGRAM() {
-	for _, listener := range s.listeners.gram {
-		context.AfterFunc(s.life, func() { listener.Close() })
-		s.workers.Go(func() { s.acceptGRAM(countingListener{listener, s}) })
-	}
-}
-
-func (s *Server) acceptGRAM(listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
+	s.serveConns(s.listeners.gram, func(conn net.Conn, refusal string) {
+		if front := s.current.Load().gram; refusal != "" {
+			front.Refuse(s.life, conn, refusal)
+		} else {
+			front.ServeConn(s.life, conn)
 		}
-		if err != nil {
-			s.log.Warn("accepting a GRAM connection failed", "error", err)
-			time.Sleep(acceptRetry)
-			continue
-		}
-		s.workers.Go(func() {
-			defer conn.Close()
-			front := s.current.Load().gram
-			if counted, ok := conn.(*countedConn); ok && counted.refusal != "" {
-				front.Refuse(s.life, conn, counted.refusal)
-			} else {
-				front.ServeConn(s.life, conn)
-			}
-		})
-	}
+	})
 }

@@ -15,14 +15,14 @@ import (
 // refusalRoom is how many connections past an address's limit are kept long enough to be told so.
 const refusalRoom = 16
 
-type listeners struct{ https, gram, ops, admin []net.Listener }
+type listeners struct{ https, gram, ldap, ops, admin []net.Listener }
 
 func (l *listeners) open(cfg *config.Config) error {
 	for _, kind := range []struct {
 		key       string
 		addresses []string
 		into      *[]net.Listener
-	}{{"https", cfg.Listen.HTTPS, &l.https}, {"gram", cfg.Listen.GRAM, &l.gram}, {"ops", cfg.Listen.Ops, &l.ops}} {
+	}{{"https", cfg.Listen.HTTPS, &l.https}, {"gram", cfg.Listen.GRAM, &l.gram}, {"ldap", cfg.Listen.LDAP, &l.ldap}, {"ops", cfg.Listen.Ops, &l.ops}} {
 		for _, address := range kind.addresses {
 			listener, err := net.Listen("tcp", address)
 			if err != nil {
@@ -39,7 +39,7 @@ func (l *listeners) open(cfg *config.Config) error {
 }
 
 func (l *listeners) close() {
-	for _, listener := range slices.Concat(l.https, l.gram, l.ops, l.admin) {
+	for _, listener := range slices.Concat(l.https, l.gram, l.ldap, l.ops, l.admin) {
 		listener.Close()
 	}
 }

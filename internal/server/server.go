@@ -117,6 +117,7 @@ func (s *Server) serve(cfg *config.Config) {
 	s.workers.Go(func() { s.keys.Run(s.life) })
 	s.serveHTTPS(cfg)
 	s.serveGRAM()
+	s.serveLDAP()
 	s.serveHTTP(s.newHTTPServer(cfg, s.opsHandler()), s.listeners.ops)
 
 	admins := s.newHTTPServer(cfg, admin.NewHandler(s.federation, s.whois, s.log))

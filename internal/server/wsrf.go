@@ -8,6 +8,7 @@ import (
 
 	"gridgate/bes"
 	"gridgate/gram/ws"
+	"gridgate/internal/info"
 	"gridgate/internal/wsrfhost"
 )
 
@@ -21,10 +22,11 @@ func (s *Server) wsrfHost(g *generation) *wsrfhost.Host {
 func (s *Server) routeWSRF(router *mux.Router, g *generation) {
 	host, limits := s.wsrfHost(g), g.config.Limits
 	services := ws.Services(ws.Options{
-		Host: host, Keys: s.keys, Hostname: g.config.Hostname,
+		Host: host, Info: g.info, Keys: s.keys, Hostname: g.config.Hostname,
 		DescriptionBytes: int64(limits.DescriptionBytes), JobsPerRequest: limits.JobsPerRequest,
 	})
 	services[wsrfhost.ManagerService] = host.Handle(host.ServeManager, false)
+	services[info.IndexService] = host.Handle(g.info.ServeIndex, true)
 	for name, handler := range services {
 		router.MatcherFunc(func(r *http.Request, _ *mux.RouteMatch) bool { return path.Clean(r.URL.Path) == wsrfhost.Path+name }).Handler(handler)
 	}

@@ -75,6 +75,18 @@ func (b *Backend) find(token string) (*attempt, <-chan struct{}) {
 	return b.attempts[token], b.arrived
 }
 
+// running counts the slots of the jobs that have started at the site.
+func (b *Backend) running() (slots int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, a := range b.attempts {
+		if task := a.latest.Load(); a.Backend == b && (task.Job.State == job.Running || task.Job.State == job.Suspended) {
+			slots += task.Spec.SlotCount()
+		}
+	}
+	return slots
+}
+
 func (b *Backend) forget(task *federation.Task) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

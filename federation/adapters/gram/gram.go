@@ -9,12 +9,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/parcel"
+	"gridgate/federation/adapters/internal/siteinfo"
 	"gridgate/federation/adapters/internal/storage"
 	"gridgate/federation/job"
 	"gridgate/gram/client"
@@ -29,13 +32,17 @@ const (
 	submitPatience = 10 * time.Minute
 	// maxCalls bounds the requests under way, since a site starts a process for each.
 	maxCalls = 8
+	// trialRest is the time between two dry runs.
+	trialRest = time.Minute
 )
 
 // Options configures a Backend.
 type Options struct {
 	// Contact is the gatekeeper: host[:port][/service][:DN].
 	Contact, Queue string
-	Slots          int
+	// InfoURL is the BDII or MDS4 index that tells the site's slots. With one, Slots is only a bound, or zero.
+	InfoURL string
+	Slots   int
 	// Credential is the gateway's own. The site gets limited proxies of it, each for ProxyLife (default 12 hours).
 	Credential *certs.CredentialFile
 	ProxyLife  time.Duration
@@ -57,7 +64,10 @@ type Backend struct {
 	options Options
 	storage *storage.Storage
 	gass    *gassServer
-	calls   chan struct{}
+	info    *siteinfo.Reader
+	// tried is when a dry run last passed.
+	tried atomic.Pointer[time.Time]
+	calls chan struct{}
 
 	mu       sync.Mutex
 	attempts map[string]*attempt
@@ -69,11 +79,21 @@ var _ federation.Backend = (*Backend)(nil)
 
 // New makes a Backend. It does not touch the network, and listens only once it has a job.
 func New(options Options) (b *Backend, err error) {
-	options.Poll, options.ProxyLife = cmp.Or(options.Poll, 30*time.Second), cmp.Or(options.ProxyLife, 12*time.Hour)
-	if _, err := protocol.ParseGatekeeper(options.Contact); err != nil {
+	contact, err := protocol.ParseGatekeeper(options.Contact)
+	if err != nil {
 		return nil, err
 	}
 	b = &Backend{options: options, calls: make(chan struct{}, maxCalls), attempts: map[string]*attempt{}, arrived: make(chan struct{})}
+	b.options.Poll, b.options.ProxyLife = cmp.Or(options.Poll, 30*time.Second), cmp.Or(options.ProxyLife, 12*time.Hour)
+	if options.InfoURL != "" {
+		b.info, err = siteinfo.New(siteinfo.Options{
+			URL: options.InfoURL, Address: contact.Address(), Service: strings.TrimPrefix(contact.Path, "/"), Queue: options.Queue,
+			Slots: options.Slots, Poll: options.Poll, Trust: options.Trust, Credential: options.Credential.Current, Running: b.running,
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	b.gass = &gassServer{backend: b}
 	if options.StorageURL != "" {
 		b.storage, err = storage.New(options.StorageURL, options.Credential.Current, options.Store)
@@ -109,12 +129,21 @@ func (b *Backend) request(ctx context.Context, request protocol.JobRequest) (rep
 
 // Probe has the site judge a job without running it, which tries the credential, the service and the queue.
 func (b *Backend) Probe(ctx context.Context) (federation.Site, error) {
-	site := federation.Site{Slots: b.options.Slots, Refresh: time.Minute, HasQueue: true, Remote: true, MPI: true}
+	site := federation.Site{Slots: b.options.Slots, Refresh: trialRest, HasQueue: true, Remote: true, MPI: true}
 	if err := b.options.Credential.Problem(); err != nil {
 		site.Trouble = fmt.Sprintf("the credential file cannot be used, so its last content is: %v", err)
 	}
 	if end := b.options.Credential.Current().NotAfter(); time.Now().After(end) {
 		return site, fmt.Errorf("the credential expired at %s: replace its file, which is read again at once", end.UTC().Format(time.RFC3339))
+	}
+	if b.info != nil {
+		if err := b.info.Describe(ctx, &site); err != nil {
+			return site, err
+		}
+		// The slots are read more often than the site should start a job manager.
+		if last := b.tried.Load(); last != nil && time.Since(*last) < trialRest {
+			return site, b.gass.problem()
+		}
 	}
 	if _, err := b.request(ctx, protocol.JobRequest{RSL: b.dryRun()}); err != nil {
 		return site, b.advise(err)
@@ -124,6 +153,7 @@ func (b *Backend) Probe(ctx context.Context) (federation.Site, error) {
 			return site, err
 		}
 	}
+	b.tried.Store(new(time.Now()))
 	return site, b.gass.problem()
 }
 

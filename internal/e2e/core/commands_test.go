@@ -122,7 +122,7 @@ func TestInitWritesAGatewayThatWorks(t *testing.T) {
 	expect(t, g.Run(nil, rig.Gridgate, "check", "-c", file), 0, "here (fork)")
 
 	port := func() string { return fmt.Sprint(":", rig.FreePort(t)) }
-	moved := strings.NewReplacer(":8443", port(), ":2119", port(), ":9119", port())
+	moved := strings.NewReplacer(":8443", port(), ":2119", port(), ":2170", port(), ":9119", port())
 	text := moved.Replace(string(testenv.Must(os.ReadFile(file)))) + "limits: {min_free_disk: 0}\n"
 	if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
 		t.Fatal(err)

@@ -49,6 +49,8 @@ type Gateway struct {
 	CA              *pki.CA
 	// URL is https://localhost:PORT, Gatekeeper is localhost:PORT, and Ops is http://127.0.0.1:PORT.
 	URL, Gatekeeper, Ops string
+	// LDAP is ldap://127.0.0.1:PORT.
+	LDAP string
 	// Alice may use every backend, Bob only west, and Stranger is not mapped.
 	Alice, Bob, Admin, Stranger *pki.User
 
@@ -82,14 +84,16 @@ func New(t testing.TB, edits ...func(*config.Config)) *Gateway {
 }
 
 func (g *Gateway) defaults() *config.Config {
-	https, gram, ops := FreePort(g.t), FreePort(g.t), FreePort(g.t)
+	https, gram, ldap, ops := FreePort(g.t), FreePort(g.t), FreePort(g.t), FreePort(g.t)
 	local := func(port int) []string { return []string{fmt.Sprintf("127.0.0.1:%d", port)} }
 	g.URL, g.Gatekeeper, g.Ops = fmt.Sprintf("https://localhost:%d", https), fmt.Sprintf("localhost:%d", gram), "http://"+local(ops)[0]
+
+	g.LDAP = "ldap://" + local(ldap)[0]
 
 	c, account := config.Default(), testenv.Account()
 	c.Version, c.Name, c.Hostname, c.DataDir = config.Version, "rig", "localhost", filepath.Join(g.Dir, "data")
 	c.AllowSameAccount, c.Log.Format, c.Limits.MinFreeDisk, c.Staging.Retries = os.Geteuid() != 0, "json", 0, 1
-	c.Listen = config.Listen{HTTPS: local(https), GRAM: local(gram), Ops: local(ops)}
+	c.Listen = config.Listen{HTTPS: local(https), GRAM: local(gram), LDAP: local(ldap), Ops: local(ops)}
 	c.TLS = config.TLS{Cert: "hostcert.pem", Key: "hostkey.pem", CADir: "certificates"}
 	c.Outbound.Allow = []config.Network{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}, {Prefix: netip.MustParsePrefix("::1/128")}}
 	c.Staging.LocalRoots = []string{g.Shared()}

@@ -1,0 +1,133 @@
+// Package info publishes the federation's snapshot as GLUE: in an LDAP directory, and in an MDS4 index.
+package info
+
+import (
+	"context"
+	"net"
+	"net/url"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/internal/info/directory"
+)
+
+const (
+	// FactoryType is the WS-GRAM factory for the whole site. GridWay takes a site of this type for a gateway.
+	FactoryType = "GW"
+	// Manager is the queue name in the GRAM service that is published, jobmanager-gw. It must mean any backend.
+	Manager = "gw"
+	// product is the batch system in LDAP. It is not gw, with which GridWay's GRAM driver fails every job.
+	product = "gridgate"
+)
+
+// Publisher describes one configuration of a gateway. It never calls a backend.
+type Publisher struct {
+	Snapshot func(context.Context) (federation.Snapshot, error)
+	Name     string
+	// These are as clients know them, and empty for a listener that is off: host:port, https://host:port and
+	// ldap://host:port.
+	Gatekeeper, BaseURL, DirectoryURL string
+	// Published names the backends that are shown as queues.
+	Published []string
+
+	rendered atomic.Pointer[rendering]
+}
+
+// Figures is all that the public is told of the federation at one moment.
+type Figures struct {
+	// Whole is the queue that means any backend.
+	Whole Queue
+	// Queues are the published backends.
+	Queues []Queue
+	// Running and Waiting count the gateway's jobs.
+	Running, Waiting int
+	// Gateways are this one's id, and then those of all whose slots it includes.
+	Gateways []string
+}
+
+// Queue is one backend, or all of them.
+type Queue struct {
+	Name        string
+	Total, Free int
+	// Open says that it takes jobs now.
+	Open bool
+	// OS and Architecture have JSDL's names. They are empty unless all backends that tell theirs agree.
+	OS, Architecture string
+	// MemoryBytes is the most that a job can have, or zero if that is not known.
+	MemoryBytes int64
+}
+
+// Figures reads the snapshot.
+func (p *Publisher) Figures(ctx context.Context) (Figures, error) {
+	snapshot, err := p.Snapshot(ctx)
+	slots := snapshot.Slots
+	f := Figures{
+		Whole:   Queue{Name: job.AnyQueue, Total: slots.Total, Free: slots.Free, Open: snapshot.Accepting && slots.Total > 0},
+		Running: slots.Running, Waiting: slots.Waiting, Gateways: snapshot.Gateways,
+	}
+	var systems, architectures []string
+	for _, b := range snapshot.Backends {
+		if slices.Contains(p.Published, b.Name) {
+			f.Queues = append(f.Queues, Queue{
+				Name: b.Name, Total: b.Total, Free: b.Free, Open: snapshot.Accepting && b.Total > 0,
+				OS: b.OS, Architecture: b.Architecture, MemoryBytes: b.MemoryBytes,
+			})
+		}
+		if b.Total > 0 {
+			systems, architectures = append(systems, b.OS), append(architectures, b.Architecture)
+			f.Whole.MemoryBytes = max(f.Whole.MemoryBytes, b.MemoryBytes)
+		}
+	}
+	f.Whole.OS, f.Whole.Architecture = agreed(systems), agreed(architectures)
+	return f, err
+}
+
+func agreed(names []string) string {
+	if names = slices.Compact(slices.DeleteFunc(names, func(name string) bool { return name == "" })); len(names) == 1 {
+		return names[0]
+	}
+	return ""
+}
+
+// all puts the whole site last, since GridWay takes a host's size from its last queue.
+func (f *Figures) all() []Queue { return append(slices.Clone(f.Queues), f.Whole) }
+
+func (q *Queue) memoryMB() int { return int(q.MemoryBytes >> 20) }
+
+func (q *Queue) state(open, closed string) string {
+	if q.Open {
+		return open
+	}
+	return closed
+}
+
+// address is where jobs are sent: to the gatekeeper, if there is one.
+func (p *Publisher) address() (host, port string) {
+	if base, err := url.Parse(p.BaseURL); err == nil && p.Gatekeeper == "" {
+		return base.Hostname(), base.Port()
+	}
+	host, port, _ = net.SplitHostPort(p.Gatekeeper) // the configuration has been checked
+	return host, port
+}
+
+type rendering struct {
+	figures Figures
+	tree    *directory.Tree
+}
+
+// Tree is the LDAP directory as it is now. It is made again only when a figure has changed.
+func (p *Publisher) Tree(ctx context.Context) (*directory.Tree, error) {
+	figures, err := p.Figures(ctx)
+	if err != nil {
+		return nil, err
+	}
+	last := p.rendered.Load()
+	if last == nil || !reflect.DeepEqual(&last.figures, &figures) {
+		last = &rendering{figures, directory.NewTree(schema, p.glue1(&figures), p.glue2(&figures))}
+		p.rendered.Store(last)
+	}
+	return last.tree, nil
+}
