@@ -53,6 +53,9 @@ func (f *Federation) startMonitor(settings BackendSettings) *monitor {
 			f.log.Warn("closing a backend failed", "backend", settings.Name, "error", err)
 		}
 	}
+	if settings.Retired {
+		return m
+	}
 	f.workers.Go(func() {
 		wait := f.probe(m, settings)
 		close(m.probed)

@@ -36,6 +36,8 @@ type BackendSettings struct {
 	// Backend is closed by the federation. Give the same value again to keep it across a reload,
 	// but a new one to put back a backend that was removed.
 	Backend Backend
+	// Retired takes no jobs and is not probed, like one that was removed, but its jobs are followed after a restart too.
+	Retired bool
 	// MaxQueued is how many slots' worth of jobs may wait at the backend. Nil leaves it to the backend's kind.
 	MaxQueued *int
 	// MaxQueueTime is how long a job stays queued there while another backend has room. Zero means for ever.
@@ -80,7 +82,9 @@ func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
 		} else {
 			m.monitor = f.startMonitor(backend)
 		}
-		next.members, next.byName[backend.Name] = append(next.members, m), m
+		if next.byName[backend.Name] = m; !backend.Retired {
+			next.members = append(next.members, m)
+		}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, firstProbeWait)

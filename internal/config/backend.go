@@ -13,8 +13,8 @@ import (
 // Backend is one site behind the gateway. Which keys apply depends on its type: see kinds.
 type Backend struct {
 	// Name is also a queue.
-	Name string `yaml:"name"`
-	Type string `yaml:"type"`
+	Name string `yaml:"name,omitempty"`
+	Type string `yaml:"type,omitempty"`
 	// Publish shows the backend as a queue in LDAP and in the MDS4 index.
 	Publish bool `yaml:"publish,omitempty"`
 	// Env is added to each job's environment.
@@ -31,6 +31,10 @@ type Backend struct {
 	// Poll is the rest between two status calls.
 	Poll        Duration `yaml:"poll,omitempty"`
 	MPILauncher Words    `yaml:"mpi_launcher,omitempty"`
+
+	// Discovered marks one that Config.With has added, and Gone one of those that is no longer listed.
+	Discovered bool `yaml:"-"`
+	Gone       bool `yaml:"-"`
 
 	Cluster `yaml:",inline"`
 	Grid    `yaml:",inline"`
@@ -72,7 +76,7 @@ func joined(all map[string]kind, more ...map[string]kind) map[string]kind {
 }
 
 func (c *Config) checkBackends(f *faults) {
-	if len(c.Backends) == 0 {
+	if len(c.Backends)+len(c.Discover) == 0 {
 		f.add("backends", "at least one is needed, such as {name: here, type: fork}")
 	}
 	for i := range c.Backends {

@@ -35,6 +35,7 @@ func (c *Config) check(f *faults) {
 	c.checkAddresses(f)
 	c.checkIdentity(f)
 	c.checkBackends(f)
+	c.checkDiscover(f)
 	c.Limits.check(f)
 }
 
@@ -66,7 +67,6 @@ func (c *Config) checkIdentity(f *faults) {
 	if c.Identity.Gridmap == "" && len(c.Identity.Rules) == 0 {
 		f.add("identity", "set gridmap or rules, or nobody can use the gateway")
 	}
-	names := c.backendNames()
 	for i, rule := range c.Identity.Rules {
 		key := fmt.Sprintf("identity.rules[%d]", i)
 		f.check(key, rule.Validate())
@@ -78,6 +78,10 @@ func (c *Config) checkIdentity(f *faults) {
 			named[fmt.Sprintf("batch[%d].backends", i)] = batch.Backends
 		}
 		for field, used := range named {
+			names := c.backendNames()
+			if field == "backends" {
+				names = append(names, c.discoveryNames()...)
+			}
 			for _, name := range used {
 				if len(names) > 0 && !slices.Contains(names, name) {
 					f.add(key+"."+field, "there is no backend %q; the nearest is %q", name, nearest(name, names))

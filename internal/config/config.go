@@ -35,6 +35,8 @@ type Config struct {
 	Retry     Retry     `yaml:"retry"`
 	Log       Log       `yaml:"log,omitempty"`
 	Backends  []Backend `yaml:"backends,omitempty"`
+
+	Discover []Discovery `yaml:"discover,omitempty"`
 }
 
 // Store says where jobs are kept.

@@ -4,6 +4,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gridgate/gram/protocol"
 )
@@ -22,20 +23,36 @@ func (c *Config) GASS(b Backend) (listen, advertise string) {
 		return "", ""
 	}
 	if listen == "" {
-		port := firstGASSPort
-		for _, other := range c.Backends[:max(slices.Index(c.backendNames(), b.Name), 0)] {
-			if other.Type == GRAM && other.GASSListen == "" && other.StorageURL == "" {
-				port++
-			}
-		}
-		host, _, _ := net.SplitHostPort(slices.Concat(c.Listen.HTTPS, c.Listen.GRAM, []string{""})[0])
-		listen = net.JoinHostPort(host, strconv.Itoa(port))
+		listen = c.defaultGASS(c.Backends[:max(slices.Index(c.backendNames(), b.Name), 0)], 0)
 	}
 	if advertise = b.GASSAdvertise; advertise == "" {
 		_, port, _ := net.SplitHostPort(listen)
 		advertise = net.JoinHostPort(c.Hostname, port)
 	}
 	return listen, advertise
+}
+
+// defaultGASS is past the default ports of some backends, and further ports on.
+func (c *Config) defaultGASS(earlier []Backend, further int) string {
+	port := firstGASSPort + further
+	for _, other := range earlier {
+		if other.Type == GRAM && other.GASSListen == "" && other.StorageURL == "" {
+			port++
+		}
+	}
+	host, _, _ := net.SplitHostPort(slices.Concat(c.Listen.HTTPS, c.Listen.GRAM, []string{""})[0])
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+// gatekeepers has the host:port of each GRAM backend.
+func (c *Config) gatekeepers() map[string]bool {
+	addresses := map[string]bool{}
+	for _, b := range c.Backends {
+		if contact, err := protocol.ParseGatekeeper(b.URL); err == nil && b.Type == GRAM {
+			addresses[strings.ToLower(contact.Address())] = true
+		}
+	}
+	return addresses
 }
 
 func checkGRAM(c *Config, b *Backend, key string, f *faults) {
@@ -54,7 +71,7 @@ func checkGRAM(c *Config, b *Backend, key string, f *faults) {
 	}
 	listen, _ := c.GASS(*b)
 	for _, other := range c.Backends {
-		if taken, _ := c.GASS(other); other.Type == GRAM && other.Name < b.Name && listen != "" && taken == listen {
+		if taken, _ := c.GASS(other); other.Type == GRAM && (other.Name < b.Name || b.Discovered) && listen != "" && taken == listen {
 			f.add(key, "the backend %s also listens on %s: give each a gass_listen of its own", other.Name, listen)
 		}
 	}

@@ -112,6 +112,9 @@ func (c *Config) complete(dir string) {
 	for i := range c.Backends {
 		paths = slices.Concat(paths, c.Backends[i].Cluster.files(), c.Backends[i].Grid.files())
 	}
+	for i := range c.Discover {
+		paths = append(paths, c.Discover[i].Template.Grid.files()...)
+	}
 	for _, path := range paths {
 		switch {
 		case filepath.IsAbs(*path):

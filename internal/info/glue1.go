@@ -42,16 +42,16 @@ func versioned(classes string, attributes ...directory.Attribute) directory.Entr
 // computingElement has no GlueCEPolicyMaxTotalJobs, which GridWay would take for the site's size.
 func (p *Publisher) computingElement(f *Figures, q *Queue) directory.Entry {
 	host, port := p.address()
-	service, gatekeeperPort := "/jobmanager-"+Manager, port
+	service, gatekeeperPort := "/jobmanager-"+f.manager, port
 	if p.Gatekeeper == "" {
-		service, gatekeeperPort = "/bes-"+Manager, ""
+		service, gatekeeperPort = "/bes-"+f.manager, ""
 	}
 	contact := net.JoinHostPort(host, port) + service
 	e := versioned("GlueCETop GlueCE GlueCEInfo GlueCEState GlueCEPolicy GlueInformationService",
 		text("GlueCEUniqueID", contact+"-"+q.Name), text("GlueCEName", q.Name), text("GlueCEHostingCluster", host),
 		text("GlueCEImplementationName", product), text("GlueCECapability", bdii.GatewaysTag(f.Gateways)),
 		text("GlueCEInfoHostName", host), text("GlueCEInfoGatekeeperPort", gatekeeperPort), text("GlueCEInfoContactString", contact),
-		text("GlueCEInfoJobManager", Manager), text("GlueCEInfoLRMSType", product), number("GlueCEInfoTotalCPUs", q.Total),
+		text("GlueCEInfoJobManager", f.manager), text("GlueCEInfoLRMSType", product), number("GlueCEInfoTotalCPUs", q.Total),
 		text("GlueCEStateStatus", q.state("Production", "Closed")), number("GlueCEStateFreeCPUs", q.Free),
 		number("GlueCEStateFreeJobSlots", q.Free), number("GlueCEPolicyAssignedJobSlots", q.Total),
 		text("GlueForeignKey", "GlueClusterUniqueID="+host), text("GlueInformationServiceURL", p.DirectoryURL+"/"+bdii.Base))

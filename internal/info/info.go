@@ -46,6 +46,9 @@ type Figures struct {
 	Running, Waiting int
 	// Gateways are this one's id, and then those of all whose slots it includes.
 	Gateways []string
+
+	// manager is Manager, unless a backend has that name.
+	manager string
 }
 
 // Queue is one backend, or all of them.
@@ -66,7 +69,7 @@ func (p *Publisher) Figures(ctx context.Context) (Figures, error) {
 	slots := snapshot.Slots
 	f := Figures{
 		Whole:   Queue{Name: job.AnyQueue, Total: slots.Total, Free: slots.Free, Open: snapshot.Accepting && slots.Total > 0},
-		Running: slots.Running, Waiting: slots.Waiting, Gateways: snapshot.Gateways,
+		Running: slots.Running, Waiting: slots.Waiting, Gateways: snapshot.Gateways, manager: Manager,
 	}
 	var systems, architectures []string
 	for _, b := range snapshot.Backends {
@@ -75,6 +78,9 @@ func (p *Publisher) Figures(ctx context.Context) (Figures, error) {
 				Name: b.Name, Total: b.Total, Free: b.Free, Open: snapshot.Accepting && b.Total > 0,
 				OS: b.OS, Architecture: b.Architecture, MemoryBytes: b.MemoryBytes,
 			})
+		}
+		if b.Name == Manager {
+			f.manager = job.AnyQueue
 		}
 		if b.Total > 0 {
 			systems, architectures = append(systems, b.OS), append(architectures, b.Architecture)

@@ -26,6 +26,7 @@ var openers = map[string]func(g *generation, b config.Backend) (federation.Backe
 
 // openBackends makes the configured backends, and keeps those of old whose settings are the same.
 func (g *generation) openBackends(old *generation) (err error) {
+	g.inheritGASS(old)
 	var opened []federation.Backend
 	for _, b := range g.config.Backends {
 		backend := old.unchanged(g, b)
@@ -57,7 +58,7 @@ func (g *generation) unchanged(next *generation, b config.Backend) federation.Ba
 
 func (g *generation) settingsOf(b config.Backend, backend federation.Backend) federation.BackendSettings {
 	settings := federation.BackendSettings{
-		Name: b.Name, Type: b.Type, Backend: backend, Env: map[string]string{}, Batch: b.Batch,
+		Name: b.Name, Type: b.Type, Backend: backend, Retired: b.Gone, Env: map[string]string{}, Batch: b.Batch,
 		MaxQueued: b.MaxQueued, MaxQueueTime: time.Duration(b.MaxQueueTime),
 	}
 	if b.Type == config.Fork {

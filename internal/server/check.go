@@ -77,6 +77,7 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 		c.checkAccounts(auth.Mappings())
 	}
 	c.checkBackends(ctx, trust)
+	c.checkDiscover(ctx)
 	return c.findings
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation"
+	gramsite "gridgate/federation/adapters/gram"
 	"gridgate/gram"
 	"gridgate/internal/config"
 	"gridgate/internal/info"
@@ -33,6 +34,8 @@ type generation struct {
 	stager   *staging.Stager
 	turns    *semaphore.Weighted
 	backends []federation.BackendSettings
+	// sharedGASS has one of the discovered backends on each listener.
+	sharedGASS map[gass]*gramsite.Backend
 
 	info      *info.Publisher
 	directory *directory.Server
@@ -95,11 +98,19 @@ func (s *Server) activate(g *generation) {
 func (s *Server) Reload(ctx context.Context, cfg *config.Config) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	old := s.current.Load()
-	if keys := fixedKeysChanged(old.config, cfg); len(keys) > 0 {
+	if keys := fixedKeysChanged(s.current.Load().config, cfg); len(keys) > 0 {
 		return fmt.Errorf("a change of %s needs a restart, which leaves jobs running", strings.Join(keys, " and "))
 	}
-	g, err := load(cfg, old, s.log)
+	if err := s.applyLocked(ctx, cfg.With(s.discovery.sites)); err != nil {
+		return err
+	}
+	s.discoverLocked(cfg)
+	return nil
+}
+
+// applyLocked replaces the generation, while s.reloading is held.
+func (s *Server) applyLocked(ctx context.Context, cfg *config.Config) error {
+	g, err := load(cfg, s.current.Load(), s.log)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ type Server struct {
 
 	current   atomic.Pointer[generation]
 	reloading sync.Mutex
+	discovery discovery
 
 	// life ends when the gateway stops taking requests.
 	life    context.Context
@@ -83,6 +84,9 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	s.closers = append(s.closers, func() { s.warnOf("closing the store failed", jobs.Close()) })
+	if g, err = s.recallSites(ctx, jobs, g); err != nil {
+		return err
+	}
 	box, err := secret.LoadOrMake(cfg.SecretFile)
 	if err != nil {
 		return err
@@ -105,6 +109,7 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	}
 	s.closers = append(s.closers, s.federation.Close)
 	s.activate(g)
+	s.startDiscovery(cfg)
 	s.serve(cfg)
 	return nil
 }

@@ -61,18 +61,16 @@ func (b *Backend) attemptOf(task *federation.Task) *attempt {
 	if a == nil {
 		a = &attempt{Backend: b, poked: make(chan struct{}, 1)}
 		b.attempts[task.Token] = a
-		close(b.arrived)
-		b.arrived = make(chan struct{})
+		defer b.gass.announce()
 	}
 	a.latest.Store(task)
 	return a
 }
 
-// find returns nil for an unknown token, and a channel that is closed when that may have changed.
-func (b *Backend) find(token string) (*attempt, <-chan struct{}) {
+func (b *Backend) find(token string) *attempt {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.attempts[token], b.arrived
+	return b.attempts[token]
 }
 
 // running counts the slots of the jobs that have started at the site.
@@ -80,7 +78,7 @@ func (b *Backend) running() (slots int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, a := range b.attempts {
-		if task := a.latest.Load(); a.Backend == b && (task.Job.State == job.Running || task.Job.State == job.Suspended) {
+		if task := a.latest.Load(); task.Job.State == job.Running || task.Job.State == job.Suspended {
 			slots += task.Spec.SlotCount()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,17 +31,51 @@ const (
 // gassServer takes the site's callbacks at /TOKEN/, and serves each attempt's files below that. It speaks as
 // the gateway's credential, and only to a proxy of it.
 type gassServer struct {
-	backend *Backend
+	options Options
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// backends are those that share the server. It closes when the last one leaves.
+	backends []*Backend
+	// arrived is closed and replaced whenever one of them gains an attempt.
+	arrived  chan struct{}
 	server   *http.Server
 	listener net.Listener
 	// failed says that the last try to listen did.
 	failed, closed bool
 }
 
+func newGASSServer(o *Options) *gassServer {
+	return &gassServer{options: Options{Listen: o.Listen, Advertise: o.Advertise, Credential: o.Credential, Trust: o.Trust}, arrived: make(chan struct{})}
+}
+
+func (g *gassServer) join(b *Backend) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.backends = append(g.backends, b)
+}
+
+func (g *gassServer) announce() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	close(g.arrived)
+	g.arrived = make(chan struct{})
+}
+
+// find returns nil for an unknown token, and a channel that is closed when that may have changed.
+func (g *gassServer) find(token string) (*attempt, <-chan struct{}) {
+	g.mu.Lock()
+	backends, arrived := slices.Clone(g.backends), g.arrived
+	g.mu.Unlock()
+	for _, b := range slices.Backward(backends) {
+		if a := b.find(token); a != nil {
+			return a, arrived
+		}
+	}
+	return nil, arrived
+}
+
 func (g *gassServer) url(task *federation.Task, file string) string {
-	return "https://" + g.backend.options.Advertise + "/" + task.Token + "/" + file
+	return "https://" + g.options.Advertise + "/" + task.Token + "/" + file
 }
 
 // listen starts the server unless it runs. That waits for the first job, since the port may be held until
@@ -48,7 +83,7 @@ func (g *gassServer) url(task *federation.Task, file string) string {
 func (g *gassServer) listen() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	o := &g.backend.options
+	o := &g.options
 	if g.closed {
 		return net.ErrClosed
 	}
@@ -85,10 +120,11 @@ func (g *gassServer) problem() error {
 	return nil
 }
 
-func (g *gassServer) close() error {
+func (g *gassServer) leave(b *Backend) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.closed = true; g.server == nil {
+	g.backends = slices.DeleteFunc(g.backends, func(other *Backend) bool { return other == b })
+	if g.closed = len(g.backends) == 0; !g.closed || g.server == nil {
 		return nil
 	}
 	// The server may not have taken the listener over yet.
@@ -123,7 +159,7 @@ func (g *gassServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body := &patient{http.NewResponseController(w), r.Body, w}
 	if reads {
 		w.Header().Set("Content-Type", "application/octet-stream")
-		if task := a.latest.Load(); g.backend.script(task).Write(r.Context(), body, task, file) != nil {
+		if task := a.latest.Load(); a.script(task).Write(r.Context(), body, task, file) != nil {
 			panic(http.ErrAbortHandler) // so that the site does not take a part for the whole
 		}
 	} else if err := a.receive(r.Context(), body, appends); err != nil {
@@ -135,7 +171,7 @@ func (g *gassServer) await(ctx context.Context, token string) *attempt {
 	ctx, cancel := context.WithTimeout(ctx, recoveryWait)
 	defer cancel()
 	for {
-		a, arrived := g.backend.find(token)
+		a, arrived := g.find(token)
 		if a != nil {
 			return a
 		}
@@ -156,7 +192,7 @@ func (g *gassServer) callback(w http.ResponseWriter, r *http.Request, token stri
 		_ = protocol.WriteReply(conn, nil)
 		conn.Close()
 	}
-	if a, _ := g.backend.find(token); a != nil {
+	if a, _ := g.find(token); a != nil {
 		a.poke()
 	}
 }

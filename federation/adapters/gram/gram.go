@@ -50,6 +50,8 @@ type Options struct {
 	// Listen is the address for callbacks and GASS, and Advertise the host:port by which the site reaches it.
 	// Both may be empty if there is a StorageURL.
 	Listen, Advertise string
+	// Beside, unless it is nil, is an open backend with the same Listen, Credential and Trust, whose listener is shared.
+	Beside *Backend
 	// StorageURL is a GridFTP folder that carries the files in place of GASS, through Store.
 	StorageURL string
 	Store      *staging.Store
@@ -71,8 +73,6 @@ type Backend struct {
 
 	mu       sync.Mutex
 	attempts map[string]*attempt
-	// arrived is closed and replaced whenever attempts gains one.
-	arrived chan struct{}
 }
 
 var _ federation.Backend = (*Backend)(nil)
@@ -83,7 +83,7 @@ func New(options Options) (b *Backend, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b = &Backend{options: options, calls: make(chan struct{}, maxCalls), attempts: map[string]*attempt{}, arrived: make(chan struct{})}
+	b = &Backend{options: options, calls: make(chan struct{}, maxCalls), attempts: map[string]*attempt{}}
 	b.options.Poll, b.options.ProxyLife = cmp.Or(options.Poll, 30*time.Second), cmp.Or(options.ProxyLife, 12*time.Hour)
 	if options.InfoURL != "" {
 		b.info, err = siteinfo.New(siteinfo.Options{
@@ -94,17 +94,23 @@ func New(options Options) (b *Backend, err error) {
 			return nil, err
 		}
 	}
-	b.gass = &gassServer{backend: b}
 	if options.StorageURL != "" {
 		b.storage, err = storage.New(options.StorageURL, options.Credential.Current, options.Store)
 	} else if options.Listen == "" {
 		err = errors.New("the site needs a way to reach jobs' files: set gass_listen or storage_url")
 	}
-	return b, err
+	if err != nil {
+		return nil, err
+	}
+	if b.gass = newGASSServer(&options); options.Beside != nil {
+		b.gass, b.options.Beside = options.Beside.gass, nil
+	}
+	b.gass.join(b)
+	return b, nil
 }
 
-// Close stops listening.
-func (b *Backend) Close() error { return b.gass.close() }
+// Close stops listening, unless another backend shares the listener.
+func (b *Backend) Close() error { return b.gass.leave(b) }
 
 // call makes one request as the gateway.
 func (b *Backend) call(ctx context.Context, request func(context.Context, *client.Client) error) error {

@@ -131,13 +131,19 @@ func TestEveryInterfaceSays26Of32AndFollowsAChange(t *testing.T) {
 	}
 	want(26)
 
-	// Only west has room for this one. Its end there shows that west has been read since ours began.
+	// Only west has room for this one. Counted as another's too, it would leave 10 free.
 	id, own := hold(t, top, 12)
 	foreign.Open()
 	want(20)
 	own.Open()
 	top.Await(id, job.Finished)
 	want(32)
+}
+
+func TestABackendNamedGWIsNotTakenForTheWholeSite(t *testing.T) {
+	t.Parallel()
+	g := rig.Start(t, rig.Backends(rig.Fork("gw", 1), rig.Fork("other", 1)))
+	testenv.WantEqual(t, values(search(t, g, base, monitorQuery), "GlueCEUniqueID"), g.Gatekeeper+"/jobmanager-default-default")
 }
 
 func TestTheIndex(t *testing.T) {
