@@ -25,10 +25,12 @@ const (
 	JSON Language = "json"
 	// JDD is the job description document of WS-GRAM.
 	JDD Language = "jdd"
+	// GridWay is that metascheduler's job template.
+	GridWay Language = "gridway"
 )
 
 // Languages lists those that Write takes.
-func Languages() []Language { return []Language{JSDL, RSL, JDD, JSON} }
+func Languages() []Language { return []Language{JSDL, RSL, JDD, GridWay, JSON} }
 
 // Description is a file that has been read.
 type Description struct {
@@ -56,8 +58,11 @@ func Read(data []byte, options RSLOptions) (Description, error) {
 	case bytes.ContainsRune([]byte("&+|("), rune(start[0])):
 		d.Language = RSL
 		d.Specs, err = FromRSL(text, options)
+	case templateStart.Match(start):
+		d.Language = GridWay
+		d.Specs, err = fromGridWay(text, options.Unique)
 	default:
-		err = job.Errorf(job.Invalid, "the file starts with %.20q, so it is not JSDL or WS-GRAM (<), RSL (& or +) or JSON ({ or [)", start)
+		err = job.Errorf(job.Invalid, "the file starts with %.20q, so it is not JSDL or WS-GRAM (<), RSL (& or +), JSON ({ or [) or a GridWay template (KEY =)", start)
 	}
 	return d, err
 }
@@ -88,6 +93,12 @@ func Write(language Language, specs []job.Spec) (text []byte, warnings []string,
 		return text, warnings, nil
 	case JDD:
 		text, warnings = writeJDD(specs)
+		return text, warnings, nil
+	case GridWay:
+		if len(specs) != 1 {
+			return nil, nil, fmt.Errorf("a GridWay template holds one job, and there are %d", len(specs))
+		}
+		text, warnings = toGridWay(&specs[0])
 		return text, warnings, nil
 	case JSDL:
 		if len(specs) != 1 {

@@ -23,6 +23,13 @@ type Grid struct {
 	// sees it, and defaults to the gateway's hostname with the same port.
 	GASSListen    string `yaml:"gass_listen,omitempty"`
 	GASSAdvertise string `yaml:"gass_advertise,omitempty"`
+	// Edition and FactoryType are a WS-GRAM site's. They default to 4.0 and Fork.
+	Edition     string `yaml:"edition,omitempty"`
+	FactoryType string `yaml:"factory_type,omitempty"`
+	// GWLocation is a GridWay installation, and Requirements what each job asks of its hosts.
+	GWLocation   string  `yaml:"gw_location,omitempty"`
+	Requirements string  `yaml:"requirements,omitempty"`
+	Drivers      Drivers `yaml:"drivers,omitempty"`
 }
 
 var gridKeys = slices.Concat(queueKeys, []string{"url", "credential", "storage_url", "slots", "charge_account"})
@@ -33,6 +40,8 @@ const BES = "bes"
 var gridKinds = map[string]kind{
 	BES:  {keys: append([]string{"username", "password_file"}, gridKeys...), check: checkBES},
 	GRAM: {keys: append([]string{"gass_listen", "gass_advertise", "info_url"}, gridKeys...), check: checkGRAM},
+
+	WSGRAM: wsgramKind, GridWay: gridWayKind, Driver: driverKind,
 }
 
 func checkBES(_ *Config, b *Backend, key string, f *faults) {

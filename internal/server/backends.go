@@ -22,6 +22,9 @@ var openers = map[string]func(g *generation, b config.Backend) (federation.Backe
 	config.SSH:        openSSH,
 	config.GRAM:       openGRAM,
 	config.BES:        openBES,
+	config.WSGRAM:     openWSGRAM,
+	config.GridWay:    openGridWay,
+	config.Driver:     openDriver,
 }
 
 // openBackends makes the configured backends, and keeps those of old whose settings are the same.

@@ -1,0 +1,66 @@
+package wsgram_test
+
+import (
+	"testing"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/federation/adapters/adaptertest"
+	"gridgate/federation/adapters/wsgram"
+	"gridgate/federation/job"
+	"gridgate/gram/jdd"
+	"gridgate/internal/e2e/rig"
+	"gridgate/internal/fedtest"
+	"gridgate/internal/pki"
+	"gridgate/internal/testenv"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func open(g *rig.Gateway, user *pki.User, options wsgram.Options) *wsgram.Backend {
+	options.URL, options.Trust, options.Slots, options.MaxBytes, options.Poll = g.URL, g.Trust(), 8, 1<<20, 100*time.Millisecond
+	options.Credential = testenv.Must(certs.OpenCredential(user.ProxyFile, user.ProxyFile))
+	return testenv.Must(wsgram.New(options))
+}
+
+func suite(t *testing.T, edition *jdd.Edition, lacks map[string]string) {
+	t.Helper()
+	t.Parallel()
+	g := rig.Start(t)
+	adaptertest.Run(t, adaptertest.Harness{
+		Open:     func(*testing.T) federation.Backend { return open(g, g.Alice, wsgram.Options{Edition: edition}) },
+		TrustDir: g.CA.TrustDir, Lacks: lacks,
+	})
+}
+
+func TestSuiteIn40(t *testing.T) {
+	suite(t, jdd.GT40, map[string]string{"Cancel": "4.0 cancels by Destroy, which takes the output with it"})
+}
+
+func TestSuiteIn42(t *testing.T) { suite(t, jdd.GT42, nil) }
+
+func TestRefusalsAndDestroy(t *testing.T) {
+	t.Parallel()
+	g, s := rig.Start(t), fedtest.New(t)
+	for words, backend := range map[string]*wsgram.Backend{
+		`no factory type "LSF"`:  open(g, g.Alice, wsgram.Options{FactoryType: "LSF"}),
+		"it maps the credential": open(g, g.Stranger, wsgram.Options{}),
+	} {
+		_, err := backend.Probe(t.Context())
+		testenv.WantError(t, err, words)
+		testenv.Check(t, backend.Close())
+	}
+
+	s.ServeFiles(g.CA, testenv.Must(g.CA.Host("localhost")))
+	s.Start(federation.BackendSettings{Name: "site", Type: "wsgram", Backend: open(g, g.Alice, wsgram.Options{FactoryType: "west"})})
+	gate := testenv.NewGate(t, s.Shared, "gate")
+	id := s.Accept(fedtest.Shell(gate.Wait()))
+	gate.Reached()
+	testenv.WantEqual(t, g.Jobs()[0].Backend, "west")
+	testenv.Must(s.Cancel(t.Context(), s.Alice, id))
+	s.Await(id, job.Cancelled)
+	if !gate.Deserted(testenv.Patience) {
+		t.Error("the cancelled job lives on")
+	}
+}
