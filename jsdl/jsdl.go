@@ -167,6 +167,8 @@ type Extensions struct {
 	StartInHome   bool
 	AppendOutput  bool
 	NotRerunnable bool
+	// Requirements and Rank are GridWay's expressions.
+	Requirements, Rank string
 }
 
 // Error is a fault in a document.

@@ -191,5 +191,7 @@ func (r *reader) extensions(description *etree.Element) Extensions {
 		StartInHome:   r.flag(r.one(description, "StartInHome")),
 		AppendOutput:  r.flag(r.one(description, "AppendOutput")),
 		NotRerunnable: r.flag(r.one(description, "NotRerunnable")),
+		Requirements:  r.text(r.one(description, "GridWayRequirements")),
+		Rank:          r.text(r.one(description, "GridWayRank")),
 	}
 }

@@ -53,6 +53,8 @@ func (w *writer) definition(d *Definition) *etree.Element {
 	writeFlag(description, gg, "StartInHome", d.Extensions.StartInHome)
 	writeFlag(description, gg, "AppendOutput", d.Extensions.AppendOutput)
 	writeFlag(description, gg, "NotRerunnable", d.Extensions.NotRerunnable)
+	w.text(description, gg, "GridWayRequirements", d.Extensions.Requirements)
+	w.text(description, gg, "GridWayRank", d.Extensions.Rank)
 	return root
 }
 

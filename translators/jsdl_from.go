@@ -105,6 +105,9 @@ func (r *jsdlReader) program() {
 		Account:    app.UserName, Group: app.GroupName, GPUs: asCount(extensions.GPUs),
 		StartInHome: extensions.StartInHome, AppendOutput: extensions.AppendOutput, NotRerunnable: extensions.NotRerunnable,
 	}
+	if extensions.Requirements+extensions.Rank != "" {
+		r.spec.GridWay = &job.GridWay{Requirements: extensions.Requirements, Rank: extensions.Rank}
+	}
 	if len(r.Projects) > 0 {
 		r.spec.Project = r.Projects[0]
 	}

@@ -85,6 +85,9 @@ func (w *jsdlWriter) program() {
 		Scratch: w.value(spec.Scratch), StartInHome: spec.StartInHome, AppendOutput: spec.AppendOutput, NotRerunnable: spec.NotRerunnable,
 		GPUs: uint64(spec.GPUs),
 	}
+	if gw := spec.GridWay; gw != nil {
+		w.Extensions.Requirements, w.Extensions.Rank = gw.Requirements, gw.Rank
+	}
 	if spec.Launch == job.LaunchMPI {
 		app.Parallel = &jsdl.Parallel{Variation: jsdl.VariationMPI, Processes: uint64(spec.Processes)}
 	} else {

@@ -243,6 +243,7 @@ func (w *rslWriter) warnOfTheRest() {
 		{"the CPU architecture", spec.Architecture != ""},
 		{"the group", spec.Group != ""},
 		{"that the job may not be run again", spec.NotRerunnable},
+		{"GridWay's requirements or rank", spec.GridWay != nil && spec.GridWay.Requirements+spec.GridWay.Rank != ""},
 	} {
 		if unsaid.present {
 			w.warn("RSL cannot say %s", unsaid.what)

@@ -57,7 +57,9 @@ func Runner(task *federation.Task, queue string) job.Spec {
 		WallTime: own.WallTime, CPUTime: own.CPUTime, MemoryBytes: own.MemoryBytes,
 	}
 	for _, name := range RouteVariables {
-		spec.Environment[name] = own.Environment[name]
+		if value, set := own.Environment[name]; set {
+			spec.Environment[name] = value
+		}
 	}
 	if queue != "" {
 		spec.Queues = []string{queue}
