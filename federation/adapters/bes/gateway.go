@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gridgate/bes/client"
 	"gridgate/federation"
@@ -22,11 +23,23 @@ import (
 // submitToGateway uploads the session directory to the job's own URL at the lower gateway, which therefore
 // need not reach this one. The token is the idempotency key.
 func (b *Backend) submitToGateway(ctx context.Context, task *federation.Task) (client.Activity, error) {
+	spec := b.describe(task, func(path string) string { return path })
+	// The site would remove a scratch directory before its outputs were back, so one in the session directory
+	// travels as a folder with a file in it.
+	scratch := task.Spec.Scratch
+	if !filepath.IsAbs(scratch) {
+		scratch = filepath.Join(task.Home, scratch)
+	}
+	if spec.Scratch != "" && strings.HasPrefix(scratch, task.Session+"/") {
+		if err := task.Account.WriteFile(ctx, runas.Path{Name: filepath.Join(scratch, ".gridgate")}, nil); err != nil {
+			return "", err
+		}
+		spec.Scratch = ""
+	}
 	inputs, err := sessionFiles(ctx, task, ".")
 	if err != nil {
 		return "", err
 	}
-	spec := b.describe(task, func(path string) string { return path })
 	spec.StageIn, spec.StageOut, spec.Environment[federation.SenderVariable] = nil, nil, b.options.Sender
 	for _, input := range inputs {
 		spec.StageIn = append(spec.StageIn, job.Transfer{Path: job.SessionDir + "/" + input.Name, Executable: input.Mode&0o100 != 0})
