@@ -70,6 +70,9 @@ func parsePair(certPEM, keyPEM []byte) (*Credential, error) {
 	return &Credential{Chain: chain, Key: key}, nil
 }
 
+// ParseChain reads the certificates in PEM text.
+func ParseChain(text []byte) ([]*x509.Certificate, error) { return parseCertificates(decodeText(text)) }
+
 func parseCertificates(text string) ([]*x509.Certificate, error) {
 	blocks, err := pemBlocks(text, "CERTIFICATE")
 	if err != nil {

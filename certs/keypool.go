@@ -109,6 +109,9 @@ func (p *KeyPool) Claim(caller string, leaf *x509.Certificate, chain []*x509.Cer
 	return nil
 }
 
+// Fresh returns a key that serves nobody else, for a caller who shows no certificate.
+func (p *KeyPool) Fresh() (*rsa.PrivateKey, error) { return p.take() }
+
 // Decoy returns the one key that is offered to every client that will be refused, so that strangers cannot
 // drain the pool. A proxy issued for it must be thrown away.
 func (p *KeyPool) Decoy() (*rsa.PrivateKey, error) { return p.decoy() }

@@ -123,6 +123,7 @@ func (f *Federation) task(ctx context.Context, j *job.Job) (*member, *Task, erro
 		return nil, nil, err
 	}
 	m.resolve(&w.Spec)
+	m.applyRuntimes(&w.Spec)
 	return m, &Task{
 		Workspace: w, Token: attempt.Token, Handle: attempt.Handle, Env: m.Env, Batch: j.BatchOn(m.Name, m.Batch),
 		Endpoint: config.Endpoint, gateway: f.id, accounts: f.accounts,

@@ -77,7 +77,7 @@ func (d *driver) deliverOutputs(ctx context.Context, w *Workspace) (*job.Error, 
 	transfers.SetLimit(widthOf(w.Spec.StageOut, func(t job.Transfer) string { return t.URL }))
 	for i, output := range w.Spec.StageOut {
 		progress := j.Outputs[i]
-		if !hasURL(output) || progress.Done {
+		if !hasURL(output) || progress.Done || (output.IfSuccessful && !j.Succeeded()) {
 			continue
 		}
 		transfers.Go(func() (err error) {

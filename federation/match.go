@@ -85,6 +85,8 @@ func (m *member) misfit(j *job.Job) *job.Error {
 		return misfit("queues", "leads only back to this gateway, in a cycle")
 	case !latest.known:
 		return nil
+	case m.missingRuntime(spec) != "":
+		return misfit("runtimes", "has no runtime environment %s", m.missingRuntime(spec))
 	case spec.Executable == "" && m.application(spec) == nil && !latest.site.Judges:
 		return misfit("application", "has no application %q, and the job names no executable",
 			strings.TrimSpace(spec.Application+" "+spec.ApplicationVersion))

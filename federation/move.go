@@ -27,12 +27,12 @@ func neverRan(failure *job.Error) bool {
 
 // hasTried reports whether the job has left this backend. It never goes back.
 func hasTried(j *job.Job, backend string) bool {
-	return slices.ContainsFunc(j.Attempts, func(a job.Attempt) bool { return a.Backend == backend && a.Failure != nil })
+	return slices.ContainsFunc(j.Attempts[j.FirstAttempt:], func(a job.Attempt) bool { return a.Backend == backend && a.Failure != nil })
 }
 
 // elsewhere lists the backends to which a job could move from its present one.
 func (c *configuration) elsewhere(j *job.Job) []string {
-	if isStopped(j) || len(j.Attempts) > c.Retry.Moves {
+	if isStopped(j) || len(j.Attempts)-j.FirstAttempt > c.Retry.Moves {
 		return nil
 	}
 	eligible, _ := c.eligible(j) // with none, the job stays

@@ -43,7 +43,9 @@ type BackendSettings struct {
 	// MaxQueueTime is how long a job stays queued there while another backend has room. Zero means for ever.
 	MaxQueueTime time.Duration
 	Applications []Application
-	Batch        job.Batch
+	// Runtimes holds the shell script of each runtime environment, by its name.
+	Runtimes map[string]string
+	Batch    job.Batch
 	// Env is added to each job's environment, under what the job sets itself.
 	Env map[string]string
 }

@@ -49,6 +49,7 @@ func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queu
 	for _, m := range members {
 		site := m.latest.Load().site
 		share.JobSlots = max(share.JobSlots, cmp.Or(site.JobSlots, site.Slots))
+		share.Runtimes = append(share.Runtimes, m.runtimes()...)
 	}
 	return share, nil
 }

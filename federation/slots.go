@@ -31,11 +31,12 @@ type BackendStatus struct {
 	// Drained says that an admin keeps new jobs off it.
 	Drained bool `json:"drained"`
 	// Total and Free are zero while it takes no jobs.
-	Total        int    `json:"total"`
-	Free         int    `json:"free"`
-	OS           string `json:"os,omitempty"`
-	Architecture string `json:"architecture,omitempty"`
-	MemoryBytes  int64  `json:"memory_bytes,omitempty"`
+	Total        int      `json:"total"`
+	Free         int      `json:"free"`
+	OS           string   `json:"os,omitempty"`
+	Architecture string   `json:"architecture,omitempty"`
+	MemoryBytes  int64    `json:"memory_bytes,omitempty"`
+	Runtimes     []string `json:"runtimes,omitempty"`
 }
 
 // Site sums the backends. It calls none of them, and reads no job.
@@ -79,7 +80,7 @@ func (m *member) status(latest *reading, counters map[string]int64, now time.Tim
 	site := &latest.site
 	status = BackendStatus{
 		Name: m.Name, Type: m.Type, Health: Healthy, Drained: counters[drainedCounter+m.Name] > 0,
-		OS: site.OS, Architecture: site.Architecture, MemoryBytes: site.MemoryBytes,
+		OS: site.OS, Architecture: site.Architecture, MemoryBytes: site.MemoryBytes, Runtimes: m.runtimes(),
 	}
 	aside, mayTry := m.record.standing(now)
 	if latest.stale != nil {

@@ -73,9 +73,8 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 		d.RepeatKey = repeatKey
 		d.beside = append(d.beside, store.Write{Key: store.Key{Kind: repeatKind, ID: repeatKey}, Value: []byte(d.ID)})
 	}
-	err = f.write(ctx, d)
-	if full, ok := errors.AsType[*store.FullError](err); ok {
-		return nil, tooManyJobs(full.Count)
+	if err = explainFull(f.write(ctx, d)); job.HasCode(err, job.OverLimit) {
+		return nil, err
 	}
 	if errors.Is(err, store.ErrConflict) {
 		if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {
@@ -108,11 +107,7 @@ func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draf
 	if j.AwaitsCommit {
 		j.Deadline = f.now().Add(submission.CommitWithin)
 	}
-	limits := f.current.Load().Limits
-	d := &draft{Job: j, ceilings: map[counter]int64{
-		{siteCounters, unfinishedCounter}: limits.Jobs,
-		{ownerCounters, j.Owner}:          limits.JobsPerIdentity,
-	}}
+	d := &draft{Job: j, ceilings: f.jobCeilings(j.Owner)}
 	if len(submission.Source.Text) > 0 {
 		d.beside = append(d.beside, store.Write{Key: keyOf(sourceKind, j.ID), Value: codec.Encode(&submission.Source)})
 	}
@@ -123,11 +118,21 @@ func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draf
 	return d, f.keepSecrets(d, &kept, submission.Credential)
 }
 
-func tooManyJobs(full store.Count) error {
-	if full.Group == ownerCounters {
-		return job.Errorf(job.OverLimit, "you have %d unfinished jobs, which is the limit (limits.jobs_per_identity)", full.Max)
+func (f *Federation) jobCeilings(owner string) map[counter]int64 {
+	limits := f.current.Load().Limits
+	return map[counter]int64{{siteCounters, unfinishedCounter}: limits.Jobs, {ownerCounters, owner}: limits.JobsPerIdentity}
+}
+
+// explainFull names the limit that jobCeilings has enforced, and leaves any other error as it is.
+func explainFull(err error) error {
+	switch full, isFull := errors.AsType[*store.FullError](err); {
+	case !isFull:
+		return err
+	case full.Count.Group == ownerCounters:
+		return job.Errorf(job.OverLimit, "you have %d unfinished jobs, which is the limit (limits.jobs_per_identity)", full.Count.Max)
+	default:
+		return job.Errorf(job.OverLimit, "the site has %d unfinished jobs, which is the limit (limits.jobs)", full.Count.Max)
 	}
-	return job.Errorf(job.OverLimit, "the site has %d unfinished jobs, which is the limit (limits.jobs)", full.Max)
 }
 
 func repeatKeyOf(owner, key string) string {

@@ -143,6 +143,9 @@ type Staging struct {
 	// Executable, GASS and Live are gridgate's extensions. Executable is nil where the document is silent.
 	Executable *bool
 	GASS, Live bool
+	// So are these.
+	Checksum               string
+	Uncached, IfSuccessful bool
 }
 
 // Location is a Source or a Target. Its URI may be empty.
@@ -169,6 +172,14 @@ type Extensions struct {
 	NotRerunnable bool
 	// Requirements and Rank are GridWay's expressions.
 	Requirements, Rank string
+	Runtimes           []Runtime
+}
+
+// Runtime is a runtime environment that a job needs.
+type Runtime struct {
+	Name    string
+	AtLeast bool
+	Options []string
 }
 
 // Error is a fault in a document.

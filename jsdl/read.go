@@ -135,6 +135,9 @@ func (r *reader) staging(e *etree.Element) Staging {
 		Login:               r.login(r.one(r.one(e, "Credential"), "UsernameToken")),
 		GASS:                r.flag(r.one(e, "GASS")),
 		Live:                r.flag(r.one(e, "Live")),
+		Checksum:            r.text(r.one(e, "Checksum")),
+		Uncached:            r.flag(r.one(e, "Uncached")),
+		IfSuccessful:        r.flag(r.one(e, "IfSuccessful")),
 	}
 	if given := r.one(e, "IsExecutable"); given != nil {
 		staging.Executable = new(r.flag(given))
@@ -183,7 +186,16 @@ func (r *reader) login(e *etree.Element) *soap.UsernameToken {
 }
 
 func (r *reader) extensions(description *etree.Element) Extensions {
+	var runtimes []Runtime
+	for _, e := range r.all(description, "RuntimeEnvironment") {
+		runtime := Runtime{Name: r.text(r.one(e, "Name")), AtLeast: r.flag(r.one(e, "AtLeast"))}
+		for _, option := range r.all(e, "Option") {
+			runtime.Options = append(runtime.Options, r.text(option))
+		}
+		runtimes = append(runtimes, runtime)
+	}
 	return Extensions{
+		Runtimes:      runtimes,
 		Launch:        r.text(r.one(description, "Launch")),
 		Processes:     r.count(r.one(description, "Processes")),
 		GPUs:          r.count(r.one(description, "GPUs")),

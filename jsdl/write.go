@@ -55,6 +55,14 @@ func (w *writer) definition(d *Definition) *etree.Element {
 	writeFlag(description, gg, "NotRerunnable", d.Extensions.NotRerunnable)
 	w.text(description, gg, "GridWayRequirements", d.Extensions.Requirements)
 	w.text(description, gg, "GridWayRank", d.Extensions.Rank)
+	for _, runtime := range d.Extensions.Runtimes {
+		e := gg.Add(description, "RuntimeEnvironment")
+		w.text(e, gg, "Name", runtime.Name)
+		writeFlag(e, gg, "AtLeast", runtime.AtLeast)
+		for _, option := range runtime.Options {
+			w.text(e, gg, "Option", option)
+		}
+	}
 	return root
 }
 
@@ -159,6 +167,9 @@ func (w *writer) staging(e *etree.Element, staging Staging) {
 	}
 	writeFlag(e, gg, "GASS", staging.GASS)
 	writeFlag(e, gg, "Live", staging.Live)
+	w.text(e, gg, "Checksum", staging.Checksum)
+	writeFlag(e, gg, "Uncached", staging.Uncached)
+	writeFlag(e, gg, "IfSuccessful", staging.IfSuccessful)
 }
 
 // section adds an element, unless fill leaves it empty.

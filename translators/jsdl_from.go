@@ -108,6 +108,9 @@ func (r *jsdlReader) program() {
 	if extensions.Requirements+extensions.Rank != "" {
 		r.spec.GridWay = &job.GridWay{Requirements: extensions.Requirements, Rank: extensions.Rank}
 	}
+	for _, runtime := range extensions.Runtimes {
+		r.spec.Runtimes = append(r.spec.Runtimes, job.Runtime(runtime))
+	}
 	if len(r.Projects) > 0 {
 		r.spec.Project = r.Projects[0]
 	}
@@ -145,12 +148,13 @@ func (r *jsdlReader) staging(staging jsdl.Staging) {
 	if staging.Source != nil {
 		input := file
 		input.URL, input.Executable = staging.Source.URI, isProgram(&r.spec, file.Path)
+		input.Checksum, input.Uncached = staging.Checksum, staging.Uncached
 		if staging.Executable != nil {
 			input.Executable = *staging.Executable
 		}
 		r.spec.StageIn = append(r.spec.StageIn, input)
 	}
-	file.Live = staging.Live
+	file.Live, file.IfSuccessful = staging.Live, staging.IfSuccessful
 	switch {
 	case staging.Target != nil:
 		file.URL = staging.Target.URI

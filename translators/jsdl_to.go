@@ -88,6 +88,9 @@ func (w *jsdlWriter) program() {
 	if gw := spec.GridWay; gw != nil {
 		w.Extensions.Requirements, w.Extensions.Rank = gw.Requirements, gw.Rank
 	}
+	for _, runtime := range spec.Runtimes {
+		w.Extensions.Runtimes = append(w.Extensions.Runtimes, jsdl.Runtime(runtime))
+	}
 	if spec.Launch == job.LaunchMPI {
 		app.Parallel = &jsdl.Parallel{Variation: jsdl.VariationMPI, Processes: uint64(spec.Processes)}
 	} else {
@@ -139,7 +142,7 @@ func (w *jsdlWriter) staging() {
 }
 
 func (w *jsdlWriter) transfer(t job.Transfer) jsdl.Staging {
-	staging := jsdl.Staging{File: w.value(t.Path), GASS: t.GASS}
+	staging := jsdl.Staging{File: w.value(t.Path), GASS: t.GASS, Checksum: t.Checksum, Uncached: t.Uncached, IfSuccessful: t.IfSuccessful}
 	if staging.File.Text == "" { // FileName may not be empty
 		staging.File = jsdl.Value{Text: t.Path}
 	}

@@ -83,6 +83,7 @@ var origins = map[string][]string{
 	"hosts":          {"TotalResourceCount", "IndividualCPUCount", "ProcessesPerHost"},
 	"slots_per_host": {"IndividualCPUCount", "ProcessesPerHost"},
 	"exclusive":      {"ExclusiveExecution"},
+	"runtimes":       {"RuntimeEnvironment"},
 	"gpus":           {"GPUs"},
 	"wall_time_s":    {"WallTimeLimit"},
 	"cpu_time_s":     {"CPUTimeLimit", "IndividualCPUTime", "TotalCPUTime"},

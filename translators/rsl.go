@@ -32,6 +32,8 @@ type RSLOptions struct {
 	Variables map[string]string
 	// Unique sets this job's scratch directory apart from those of other jobs.
 	Unique string
+	// Extended reads the text as ARC's xRSL even if all its attributes are Globus's too.
+	Extended bool
 }
 
 // RSLRequest is one RSL conjunction: a job, and what it tells a gatekeeper to do with it.

@@ -238,6 +238,8 @@ func (w *rslWriter) warnOfTheRest() {
 		{"the application's version", spec.Executable == "" && spec.ApplicationVersion != ""},
 		{"exclusive execution", spec.Exclusive},
 		{"GPUs to a Globus gatekeeper", spec.GPUs > 0},
+		{"runtime environments", len(spec.Runtimes) > 0},
+		{"a checksum, or an output that depends on the exit code", hasARCOptions(spec)},
 		{"disk space", spec.DiskBytes > 0},
 		{"the operating system", spec.OS != ""},
 		{"the CPU architecture", spec.Architecture != ""},

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"gridgate/arc/adl"
 	"gridgate/federation/job"
 	"gridgate/gram/jdd"
 	"gridgate/soap"
@@ -23,6 +24,9 @@ const (
 	JSDL Language = "jsdl"
 	RSL  Language = "rsl"
 	JSON Language = "json"
+	// XRSL and ADL are ARC's.
+	XRSL Language = "xrsl"
+	ADL  Language = "adl"
 	// JDD is the job description document of WS-GRAM.
 	JDD Language = "jdd"
 	// GridWay is that metascheduler's job template.
@@ -30,7 +34,7 @@ const (
 )
 
 // Languages lists those that Write takes.
-func Languages() []Language { return []Language{JSDL, RSL, JDD, GridWay, JSON} }
+func Languages() []Language { return []Language{JSDL, RSL, JDD, XRSL, ADL, GridWay, JSON} }
 
 // Description is a file that has been read.
 type Description struct {
@@ -55,6 +59,9 @@ func Read(data []byte, options RSLOptions) (Description, error) {
 	case start[0] == '{' || start[0] == '[':
 		d.Language = JSON
 		d.Specs, err = fromJSON(text)
+	case bytes.ContainsRune([]byte("&+|("), rune(start[0])) && isXRSL(text, options):
+		requests, err := readXRSL(text, options, adl.AtClient)
+		return describeARC(XRSL, requests, err)
 	case bytes.ContainsRune([]byte("&+|("), rune(start[0])):
 		d.Language = RSL
 		d.Specs, err = FromRSL(text, options)
@@ -71,6 +78,10 @@ func readXML(data []byte) (Description, error) {
 	root, err := soap.Parse(data, soap.Limits{})
 	if err != nil {
 		return Description{}, job.Errorf(job.Invalid, "%v", err)
+	}
+	if adl.IsRoot(root) {
+		requests, err := ReadARC(soap.Marshal(root), RSLOptions{})
+		return describeARC(ADL, requests, err)
 	}
 	if jdd.IsRoot(root) {
 		return readJDD(root)
@@ -90,6 +101,9 @@ func Write(language Language, specs []job.Spec) (text []byte, warnings []string,
 		return toJSON(specs)
 	case RSL:
 		text, warnings = writeRSL(specs)
+		return text, warnings, nil
+	case XRSL, ADL:
+		text, warnings = writeARC(language, specs)
 		return text, warnings, nil
 	case JDD:
 		text, warnings = writeJDD(specs)

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,9 @@ func WriteShare(reply *etree.Element, share job.Share) {
 		writeFigures(e, leafFigures(&leaf))
 		e.CreateAttr("via", strings.Join(leaf.Via, " "))
 	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(share.Runtimes))) {
+		gg.AddText(reply, "Runtime", name)
+	}
 }
 
 // ReadShare reverses WriteShare.
@@ -31,6 +35,9 @@ func ReadShare(reply *etree.Element) job.Share {
 		readFigures(e, leafFigures(&leaf))
 		leaf.Free = min(leaf.Free, leaf.Total)
 		share.Leaves = append(share.Leaves, leaf)
+	}
+	for _, e := range gg.Children(reply, "Runtime") {
+		share.Runtimes = append(share.Runtimes, soap.Text(e))
 	}
 	return share
 }

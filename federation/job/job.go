@@ -33,6 +33,10 @@ type Job struct {
 	Eligible []string  `json:"eligible,omitempty"`
 	Attempts []Attempt `json:"attempts,omitempty"`
 
+	// Restarts counts those by its owner. FirstAttempt is the index of the first attempt since the last one.
+	Restarts     int `json:"restarts,omitempty"`
+	FirstAttempt int `json:"first_attempt,omitempty"`
+
 	// AwaitsCommit and AwaitsUploads are what keeps a job held.
 	AwaitsCommit  bool     `json:"awaits_commit,omitempty"`
 	AwaitsUploads []string `json:"awaits_uploads,omitempty"`
@@ -181,3 +185,8 @@ func (j *Job) Submitted() time.Time { return j.History[0].Time }
 
 // BelongsTo reports whether an identity is the job's owner, or acts for the owner.
 func (j *Job) BelongsTo(name string) bool { return name == j.Owner || (name == j.Agent && name != "") }
+
+// Succeeded reports whether nothing has gone wrong so far, by the exit code either.
+func (j *Job) Succeeded() bool {
+	return j.Failure == nil && j.Stop == nil && (j.ExitCode == nil || *j.ExitCode == 0)
+}

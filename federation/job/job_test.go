@@ -18,7 +18,7 @@ func TestTransitions(t *testing.T) {
 				if !allowed {
 					t.Errorf("%s to %s is refused", from, to)
 				}
-			case from.Final(), to == job.Held, from == job.Held && to != job.Waiting, from == job.StagingOut && to != job.Finished:
+			case from == job.Cancelled, from.Final() && to == job.Running, !from.Final() && to == job.Held, from == job.Held && to != job.Waiting, from == job.StagingOut && to != job.Finished:
 				if allowed {
 					t.Errorf("%s to %s is allowed", from, to)
 				}

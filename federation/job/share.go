@@ -18,6 +18,7 @@ type Share struct {
 	// JobSlots is the most that one job can have.
 	JobSlots int
 	Leaves   []Leaf
+	Runtimes []string
 }
 
 // News lists the jobs that have changed.

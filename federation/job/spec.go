@@ -18,6 +18,8 @@ type Spec struct {
 	Arguments   []string          `json:"arguments,omitempty"`
 	Environment map[string]string `json:"environment,omitempty"`
 
+	Runtimes []Runtime `json:"runtimes,omitempty"`
+
 	// Directory is the working directory. A relative one starts at HomeDir and is made if missing.
 	Directory string `json:"directory,omitempty"`
 	// StartInHome makes HomeDir the account's own home, where it has one that the backend shares.
@@ -129,12 +131,21 @@ type Transfer struct {
 	Live bool `json:"live,omitempty"`
 	// Executable gives an input its execute bit.
 	Executable bool `json:"executable,omitempty"`
+	// Checksum is what an input must have, as KIND:VALUE.
+	Checksum string `json:"checksum,omitempty"`
+	// Uncached fetches an input afresh, and keeps it out of the cache.
+	Uncached bool `json:"uncached,omitempty"`
+	// IfSuccessful delivers an output only if the program exits 0.
+	IfSuccessful bool `json:"if_successful,omitempty"`
 	// Login opens the URL. The gateway keeps it encrypted, apart from the job.
 	Login *Login `json:"-"`
 }
 
-// Login is a user name and password for a transfer.
-type Login struct{ User, Password string }
+// Login is a user name and password for a transfer, or a bearer token for one over HTTPS.
+type Login struct {
+	User, Password string
+	Token          string `json:",omitempty"`
+}
 
 // Creation says what a transfer does with a file that already exists.
 type Creation string

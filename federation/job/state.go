@@ -37,7 +37,9 @@ var successors = map[State][]State{
 	Running:    {Waiting, Suspended, StagingOut, Finished},
 	Suspended:  {Waiting, Running, StagingOut, Finished},
 	StagingOut: {Finished},
-	Failed:     {Waiting},
+	// The owner may restart these two.
+	Failed:   {Held, Waiting, StagingOut},
+	Finished: {Waiting, Failed},
 }
 
 // CheckTransition judges a change of state. Staying in a state is allowed.

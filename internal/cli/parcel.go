@@ -64,7 +64,9 @@ func placeFiles(spec *job.Spec, files []translators.LocalFile, folder string) ([
 		if !inSession {
 			return nil, fmt.Errorf("%q needs an absolute URL, since it is outside the job's session directory", job.Readable.Expand(file.Path))
 		}
-		files[i] = translators.LocalFile{Path: remote, Local: filepath.Join(folder, file.Local)}
+		if files[i].Path = remote; !filepath.IsAbs(file.Local) {
+			files[i].Local = filepath.Join(folder, file.Local)
+		}
 	}
 	return files, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -71,6 +72,7 @@ func readDescription(name string, stdin io.Reader, options translators.RSLOption
 	if len(data) > maxDescriptionBytes {
 		return translators.Description{}, fmt.Errorf("%s is larger than the limit of %d bytes for a description", name, maxDescriptionBytes)
 	}
+	options.Extended = strings.EqualFold(filepath.Ext(name), ".xrsl")
 	description, err := translators.Read(data, options)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)

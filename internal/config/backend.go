@@ -20,6 +20,8 @@ type Backend struct {
 	// Env is added to each job's environment.
 	Env          map[string]string `yaml:"env,omitempty"`
 	Applications []Application     `yaml:"applications,omitempty"`
+	// Runtimes gives the file of each runtime environment's script, by its name.
+	Runtimes map[string]string `yaml:"runtimes,omitempty"`
 
 	// Slots is the size of a site that does not tell its own.
 	Slots *int `yaml:"slots,omitempty"`
@@ -60,7 +62,7 @@ type kind struct {
 }
 
 var (
-	commonKeys = []string{"name", "type", "publish", "env", "applications", "max_queued"}
+	commonKeys = []string{"name", "type", "publish", "env", "applications", "runtimes", "max_queued"}
 	queueKeys  = []string{"max_queue_time", "queue", "poll"}
 	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher"}, check: checkNoQueue}}, clusterKinds, gridKinds)
 

@@ -110,6 +110,11 @@ func (c *Config) complete(dir string) {
 		paths = append(paths, &c.Staging.LocalRoots[i])
 	}
 	for i := range c.Backends {
+		for name, script := range c.Backends[i].Runtimes {
+			if !filepath.IsAbs(script) {
+				c.Backends[i].Runtimes[name] = filepath.Join(dir, script)
+			}
+		}
 		paths = slices.Concat(paths, c.Backends[i].Cluster.files(), c.Backends[i].Grid.files())
 	}
 	for i := range c.Discover {

@@ -13,11 +13,11 @@ import (
 // layers lists folders from the bottom up, as docs/architecture.md does. A folder covers those below it
 // that are not listed themselves.
 var layers = [][]string{
-	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/testbed"},
-	{"translators", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
+	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "arc/adl", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/testbed"},
+	{"translators", "arc/client", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
 	{"federation"},
-	{"internal/staging", "internal/wsrfhost", "internal/info"},
-	{"federation/adapters", "bes", "gram", "gram/ws", "internal/files", "internal/fedtest"},
+	{"internal/staging", "internal/files", "internal/wsrfhost", "internal/info"},
+	{"federation/adapters", "bes", "gram", "gram/ws", "arc", "internal/fedtest"},
 	{"internal/config", "internal/server", "internal/admin", "internal/cli", "internal/e2e", "cmd"},
 }
 
@@ -27,6 +27,8 @@ var apart = map[string][]string{
 	"jsdl":       {"federation/job"},
 	"gram/rsl":   {"federation/job"},
 	"bes":        {"gram", "federation/adapters"},
+	"arc/adl":    {"federation/job"},
+	"arc":        {"bes", "gram", "gram/ws", "federation/adapters"},
 	"gram/jdd":   {"federation/job"},
 	"gram/ws":    {"bes", "gram", "federation/adapters"},
 	"gram":       {"bes", "federation/adapters"},

@@ -17,13 +17,13 @@ import (
 // ServeFiles gives the site the HTTPS endpoint behind Task.URL, as localhost under a CA. Call it before Start.
 // While the site is stopped, the endpoint hangs up.
 func (s *Site) ServeFiles(ca *pki.CA, host *pki.Entity) {
-	s.files = &atomic.Pointer[http.Handler]{}
+	s.files = &atomic.Pointer[files.Handler]{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handler := s.files.Load()
 		if handler == nil || !r.URL.Query().Has("pass") {
 			panic(http.ErrAbortHandler)
 		}
-		(*handler).ServeHTTP(w, r)
+		handler.ServeHTTP(w, r)
 	}))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{*host.Credential.TLS()}}
 	server.StartTLS()
@@ -41,6 +41,6 @@ func (s *Site) pointFiles() {
 	case s.Federation == nil:
 		s.files.Store(nil)
 	default:
-		s.files.Store(new(files.NewHandler(files.Options{Federation: s.Federation, MaxBytes: s.Settings.Limits.StagedBytes, Log: s.Options.Log})))
+		s.files.Store(files.NewHandler(files.Options{Federation: s.Federation, MaxBytes: s.Settings.Limits.StagedBytes, Log: s.Options.Log}))
 	}
 }

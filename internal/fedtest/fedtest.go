@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/files"
 	"gridgate/internal/outbound"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
@@ -39,7 +39,7 @@ type Site struct {
 	Alice, Bob, Admin certs.Identity
 
 	t     testing.TB
-	files *atomic.Pointer[http.Handler]
+	files *atomic.Pointer[files.Handler]
 }
 
 // New prepares a Site, which is stopped when the test ends.

@@ -47,7 +47,7 @@ var fileFaults = []struct {
 	{syscall.EDQUOT, http.StatusInsufficientStorage, http.StatusInsufficientStorage, "does not fit in the account's disk quota"},
 }
 
-func (h *handler) refuse(c *call, err error) {
+func (h *Handler) refuse(c *call, err error) {
 	r := explain(c, err)
 	switch {
 	case r != nil:

@@ -39,15 +39,16 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-type handler struct {
+// Handler serves session directories.
+type Handler struct {
 	Options
 	uploads uploads
 }
 
 // NewHandler serves GET, HEAD and PUT. It verifies the client's certificate, password or pass on each request.
-func NewHandler(options Options) http.Handler {
+func NewHandler(options Options) *Handler {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	return &handler{Options: options}
+	return &Handler{Options: options}
 }
 
 // call is a request whose caller is known.
@@ -57,6 +58,7 @@ type call struct {
 	who     certs.Identity
 	id      job.ID
 	area    federation.Area
+	dialect Dialect
 	// name is a clean path from the area's folder, which is ".".
 	name string
 }
@@ -68,18 +70,16 @@ func (c *call) pathIn(w *federation.Workspace) runas.Path {
 	return runas.Path{Root: w.Session, Name: c.name}
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// A job writes what is served here, so a browser must never run it as this site's.
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
-	w.Header().Set("Cache-Control", "no-store")
-	c := &call{ResponseWriter: w, request: r}
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := &call{ResponseWriter: w, request: r, dialect: Dialect{Stored: http.StatusCreated}}
+	c.dialect.List = func(entries []Entry) error { return sendListing(c, entries) }
+	Disarm(w)
 	if err := h.serve(c); err != nil {
 		h.refuse(c, err)
 	}
 }
 
-func (h *handler) serve(c *call) (err error) {
+func (h *Handler) serve(c *call) (err error) {
 	if err = c.parsePath(); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (h *handler) serve(c *call) (err error) {
 	return refusef(http.StatusMethodNotAllowed, "a job's files take GET, HEAD and PUT")
 }
 
-func (h *handler) authenticate(c *call) (certs.Identity, error) {
+func (h *Handler) authenticate(c *call) (certs.Identity, error) {
 	// The control folder holds the job's proxy, so nothing but a backend's pass opens it.
 	if query := c.request.URL.Query(); query.Has("pass") || c.area == federation.ControlArea {
 		return h.Federation.Redeem(c.request.Context(), c.id, c.area, query.Get("pass"))
@@ -128,14 +128,20 @@ var filesPath = regexp.MustCompile(`(?s)^/+jobs/([^/]+)/(files|control)(?:/(.*))
 
 func (c *call) parsePath() error {
 	m := filesPath.FindStringSubmatch(c.request.URL.Path)
-	switch {
-	case m == nil:
+	if m == nil {
 		return refusef(http.StatusNotFound, "a job's files are at /jobs/ID/files/PATH")
-	case strings.Contains(m[3], "\x00"):
+	}
+	c.id, c.area = job.ID(m[1]), federation.Area(m[2])
+	return c.setName(m[3])
+}
+
+func (c *call) setName(name string) error {
+	switch {
+	case strings.Contains(name, "\x00"):
 		return refusef(http.StatusBadRequest, "the path holds a NUL byte")
-	case slices.Contains(strings.Split(m[3], "/"), ".."):
+	case slices.Contains(strings.Split(name, "/"), ".."):
 		return refusef(http.StatusForbidden, "the path may not hold \"..\": it must stay in the job's session directory")
 	}
-	c.id, c.area, c.name = job.ID(m[1]), federation.Area(m[2]), path.Clean("./"+m[3])
+	c.name = path.Clean("./" + name)
 	return nil
 }

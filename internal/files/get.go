@@ -18,8 +18,8 @@ import (
 	"gridgate/internal/runas"
 )
 
-// entry is one line of a folder's listing.
-type entry struct {
+// Entry is one line of a folder's listing.
+type Entry struct {
 	Name     string    `json:"name"`
 	Size     int64     `json:"size"`
 	Dir      bool      `json:"dir"`
@@ -29,7 +29,7 @@ type entry struct {
 	Special bool `json:"special,omitempty"`
 }
 
-func (h *handler) get(c *call) error {
+func (h *Handler) get(c *call) error {
 	ctx := c.request.Context()
 	w, err := h.Federation.Workspace(ctx, c.who, c.id)
 	if err != nil {
@@ -40,7 +40,7 @@ func (h *handler) get(c *call) error {
 	case errors.Is(err, syscall.EISDIR):
 		return list(c, w)
 	case errors.Is(err, fs.ErrNotExist) && c.name == ".": // the directory is made when first needed
-		return sendListing(c, []entry{})
+		return c.dialect.List([]Entry{})
 	case err != nil:
 		return err
 	}
@@ -48,6 +48,9 @@ func (h *handler) get(c *call) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
+	}
+	if c.dialect.Describe != nil {
+		return c.dialect.Describe(Entry{Name: path.Base(c.name), Size: info.Size(), Modified: info.ModTime().UTC()})
 	}
 	disposition := mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(c.name)})
 	c.Header().Set("Content-Disposition", cmp.Or(disposition, "attachment"))
@@ -62,14 +65,14 @@ func list(c *call, w *federation.Workspace) error {
 	if err != nil {
 		return err
 	}
-	entries := make([]entry, len(found))
+	entries := make([]Entry, len(found))
 	for i, e := range found {
 		entries[i] = describe(ctx, w, c.name, e)
 	}
-	return sendListing(c, entries)
+	return c.dialect.List(entries)
 }
 
-func describe(ctx context.Context, w *federation.Workspace, folder string, e runas.Entry) entry {
+func describe(ctx context.Context, w *federation.Workspace, folder string, e runas.Entry) Entry {
 	name := e.Name
 	if e.Mode&fs.ModeSymlink != 0 {
 		target, err := w.Account.Stat(ctx, runas.Path{Root: w.Session, Name: path.Join(folder, name)})
@@ -77,7 +80,7 @@ func describe(ctx context.Context, w *federation.Workspace, folder string, e run
 			e = target
 		}
 	}
-	out := entry{Name: name, Dir: e.Mode.IsDir(), Modified: e.ModTime.UTC()}
+	out := Entry{Name: name, Dir: e.Mode.IsDir(), Modified: e.ModTime.UTC()}
 	if e.Mode.IsRegular() {
 		out.Size = e.Size
 	} else {
@@ -86,7 +89,7 @@ func describe(ctx context.Context, w *federation.Workspace, folder string, e run
 	return out
 }
 
-func sendListing(c *call, entries []entry) error {
+func sendListing(c *call, entries []Entry) error {
 	body, err := json.Marshal(entries)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"gridgate/internal/staging"
 )
 
-func (h *handler) put(c *call) error {
+func (h *Handler) put(c *call) error {
 	switch {
 	case c.who.QueryOnly:
 		return refusef(http.StatusForbidden, "a limited proxy may not upload files")
@@ -51,7 +51,7 @@ func (h *handler) put(c *call) error {
 		return err
 	}
 	h.Log.Debug("a file was uploaded", "job", c.id, "path", c.name, "bytes", size)
-	c.WriteHeader(http.StatusCreated)
+	c.WriteHeader(c.dialect.Stored)
 	return nil
 }
 

@@ -51,6 +51,7 @@ func (p *Publisher) endpoints(f *Figures) (entries []directory.Entry, ids []stri
 	for _, e := range []struct{ listener, name, url, language string }{
 		{p.Gatekeeper, "org.globus.gram", "gram://" + p.Gatekeeper + "/jobmanager", "globus:rsl"},
 		{p.BaseURL, "org.ogf.bes", p.BaseURL + "/bes", "ogf:jsdl:1.0"},
+		{p.BaseURL, ARCInterface, p.BaseURL + ARCPath, "nordugrid:xrsl"},
 		{p.BaseURL, "org.globus.ws-gram", p.BaseURL + wsrfhost.Path + factoryService, ""},
 	} {
 		if e.listener == "" {

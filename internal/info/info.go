@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"gridgate/federation"
 	"gridgate/federation/job"
@@ -32,6 +33,9 @@ type Publisher struct {
 	Gatekeeper, BaseURL, DirectoryURL string
 	// Published names the backends that are shown as queues.
 	Published []string
+	// SessionDir is the folder whose free space is told, and Lifetime how long a finished job stays in it.
+	SessionDir string
+	Lifetime   time.Duration
 
 	rendered atomic.Pointer[rendering]
 }
@@ -61,6 +65,8 @@ type Queue struct {
 	OS, Architecture string
 	// MemoryBytes is the most that a job can have, or zero if that is not known.
 	MemoryBytes int64
+	// Runtimes are the names of its runtime environments, sorted.
+	Runtimes []string
 }
 
 // Figures reads the snapshot.
@@ -76,18 +82,21 @@ func (p *Publisher) Figures(ctx context.Context) (Figures, error) {
 		if slices.Contains(p.Published, b.Name) {
 			f.Queues = append(f.Queues, Queue{
 				Name: b.Name, Total: b.Total, Free: b.Free, Open: snapshot.Accepting && b.Total > 0,
-				OS: b.OS, Architecture: b.Architecture, MemoryBytes: b.MemoryBytes,
+				OS: b.OS, Architecture: b.Architecture, MemoryBytes: b.MemoryBytes, Runtimes: b.Runtimes,
 			})
 		}
 		if b.Name == Manager {
 			f.manager = job.AnyQueue
 		}
+		// Those of a backend that is down too, or clients would refuse a job that could wait for it.
+		f.Whole.Runtimes = append(f.Whole.Runtimes, b.Runtimes...)
 		if b.Total > 0 {
 			systems, architectures = append(systems, b.OS), append(architectures, b.Architecture)
 			f.Whole.MemoryBytes = max(f.Whole.MemoryBytes, b.MemoryBytes)
 		}
 	}
 	f.Whole.OS, f.Whole.Architecture = agreed(systems), agreed(architectures)
+	f.Whole.Runtimes = slices.Compact(slices.Sorted(slices.Values(f.Whole.Runtimes)))
 	return f, err
 }
 

@@ -1,9 +1,11 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"reflect"
 	"time"
 
@@ -32,17 +34,19 @@ func (g *generation) openBackends(old *generation) (err error) {
 	g.inheritGASS(old)
 	var opened []federation.Backend
 	for _, b := range g.config.Backends {
-		backend := old.unchanged(g, b)
-		if backend == nil {
-			if backend, err = openers[b.Type](g, b); err != nil {
-				for _, unused := range opened {
-					err = errors.Join(err, unused.Close())
-				}
-				return fmt.Errorf("the backend %s: %w", b.Name, err)
+		settings := g.settingsOf(b, old.unchanged(g, b))
+		if settings.Runtimes, err = runtimesOf(b); err == nil && settings.Backend == nil {
+			if settings.Backend, err = openers[b.Type](g, b); err == nil {
+				opened = append(opened, settings.Backend)
 			}
-			opened = append(opened, backend)
 		}
-		g.backends = append(g.backends, g.settingsOf(b, backend))
+		if err != nil {
+			for _, unused := range opened {
+				err = errors.Join(err, unused.Close())
+			}
+			return fmt.Errorf("the backend %s: %w", b.Name, err)
+		}
+		g.backends = append(g.backends, settings)
 	}
 	return nil
 }
@@ -74,6 +78,24 @@ func (g *generation) settingsOf(b config.Backend, backend federation.Backend) fe
 		})
 	}
 	return settings
+}
+
+// maxScriptBytes keeps the scripts of one job within the size of one argument.
+const maxScriptBytes = 32 << 10
+
+func runtimesOf(b config.Backend) (map[string]string, error) {
+	scripts := map[string]string{}
+	for name, file := range b.Runtimes {
+		text, err := os.ReadFile(file)
+		if err == nil && (len(text) > maxScriptBytes || bytes.Contains(text, []byte{0})) {
+			err = fmt.Errorf("%s is not a script of at most %d bytes", file, maxScriptBytes)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the runtime environment %s: %w", name, err)
+		}
+		scripts[name] = string(text)
+	}
+	return scripts, nil
 }
 
 // slotsOf is zero where the configuration gives none.

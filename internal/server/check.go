@@ -180,6 +180,9 @@ func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
 }
 
 func probeOnce(ctx context.Context, g *generation, b config.Backend) (federation.Site, error) {
+	if _, err := runtimesOf(b); err != nil {
+		return federation.Site{}, err
+	}
 	backend, err := openers[b.Type](g, b)
 	if err != nil {
 		return federation.Site{}, err

@@ -30,13 +30,13 @@ type connKey struct{}
 func (s *Server) routes(g *generation) http.Handler {
 	// Real clients send paths with //, and follow no redirect.
 	router := mux.NewRouter().SkipClean(true)
-	router.PathPrefix("/jobs/").Handler(files.NewHandler(files.Options{
-		Federation: s.federation, Auth: g.auth, MaxBytes: int64(g.config.Limits.StagedBytes), Log: s.log,
-	}))
+	sessions := files.NewHandler(files.Options{Federation: s.federation, Auth: g.auth, MaxBytes: int64(g.config.Limits.StagedBytes), Log: s.log})
+	router.PathPrefix("/jobs/").Handler(sessions)
+	s.routeARC(router, g, sessions)
 	s.routeWSRF(router, g)
 	s.routeBES(router, g)
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "there is nothing at this path: BES is at /bes, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
+		http.Error(w, "there is nothing at this path: BES is at /bes, ARC REST at /arex, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
 	})
 	return router
 }

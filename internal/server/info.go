@@ -24,6 +24,7 @@ func (s *Server) publish(g *generation) {
 	cfg := g.config
 	g.info = &info.Publisher{
 		Snapshot: s.federation.Site, Name: cfg.Name, Gatekeeper: s.gatekeeper(cfg), BaseURL: s.url(cfg), DirectoryURL: s.directoryURL(cfg),
+		SessionDir: cfg.SessionDir, Lifetime: time.Duration(cfg.Limits.KeepFinished),
 	}
 	for _, b := range cfg.Backends {
 		if b.Publish {

@@ -96,8 +96,8 @@ func failure(code job.Code, t job.Transfer, cause error, format string, args ...
 func hidePassword(text string, t job.Transfer) string {
 	// A shorter one would be found in ordinary words, and blanking it there would give it away.
 	const shortest = 4
-	if login := loginOf(t); login != nil && len(login.Password) >= shortest {
-		return strings.ReplaceAll(text, login.Password, "***")
+	if login := loginOf(t); login != nil && len(login.Password+login.Token) >= shortest {
+		return strings.ReplaceAll(text, login.Password+login.Token, "***")
 	}
 	return text
 }

@@ -88,7 +88,9 @@ func (r request) build() *http.Request {
 		// Without these, the transport sends the body whatever the answer to Expect.
 		ProtoMajor: 1, ProtoMinor: 1, Close: true,
 	}
-	if r.login != nil {
+	if r.login != nil && r.login.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+r.login.Token)
+	} else if r.login != nil {
 		req.SetBasicAuth(r.login.User, r.login.Password)
 	}
 	if r.askFirst {

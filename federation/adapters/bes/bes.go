@@ -169,7 +169,7 @@ func (b *Backend) probeGateway(ctx context.Context) (federation.Site, error) {
 		err = errClosed
 	}
 	site := federation.Site{
-		Slots: share.Total, Foreign: share.Foreign, JobSlots: share.JobSlots, Leaves: share.Leaves,
+		Slots: share.Total, Foreign: share.Foreign, JobSlots: share.JobSlots, Leaves: share.Leaves, Runtimes: share.Runtimes,
 		Refresh: cmp.Or(b.options.Poll, gatewayPoll),
 	}
 	if share.Total == 0 {

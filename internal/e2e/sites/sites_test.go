@@ -70,7 +70,7 @@ func TestOneDescriptionGivesOneResultOnEveryKindOfSite(t *testing.T) {
 		{Name: "gridengine", Type: config.GridEngine, Cluster: config.Cluster{ToolsDir: cell.BinDir, ToolsEnv: cell.Env}},
 		{Name: "htcondor", Type: config.HTCondor, Cluster: config.Cluster{ToolsDir: pool.BinDir, ToolsEnv: pool.Env}},
 		{Name: "ssh", Type: config.SSH, Cluster: config.Cluster{SSH: &config.Login{
-			Host: host.Address, User: host.User, Key: host.KeyFile, KnownHosts: host.KnownHosts, Dir: host.Dir,
+			Host: host.Address, User: host.User, Key: host.KeyFile, KnownHosts: host.KnownHosts,
 		}}},
 	}
 	g := lower.Sibling(rig.Backends(backends...))

@@ -17,11 +17,10 @@ const session = "/\x00"
 // job. Each input comes from the gateway's session directory and each output and stream goes back to it, by
 // the URL that urlOf gives for a path from there. The gateway does the job's own staging and cleaning up.
 func Spec(task *federation.Task, urlOf func(path string) string) job.Spec {
-	// The stored spec still has its markers, and the task's has the backend's application.
+	// The stored spec still has its markers, and the task's has the backend's application and runtime environments.
 	spec := task.Job.Spec.Expand(job.Places{Home: job.SessionDir, Session: job.SessionDir})
-	if spec.Executable == "" {
-		spec.Executable, spec.Arguments = task.Spec.Executable, unexpand(task, task.Spec.Arguments...)
-	}
+	spec.Executable, spec.Arguments = unexpand(task, task.Spec.Executable)[0], unexpand(task, task.Spec.Arguments...)
+	spec.Runtimes = task.Spec.Runtimes
 	spec.Environment = task.Forwarded()
 	for name, value := range spec.Environment {
 		spec.Environment[name] = unexpand(task, value)[0]

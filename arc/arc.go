@@ -1,0 +1,203 @@
+// Package arc serves NorduGrid's ARC REST interface, versions 1.0 and 1.1, as a compute element. It holds no
+// job state.
+package arc
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/beevik/etree"
+
+	"gridgate/certs"
+	"gridgate/federation"
+	"gridgate/federation/job"
+	"gridgate/internal/files"
+	"gridgate/internal/info"
+)
+
+// front is the name under which the federation knows this protocol's jobs.
+const front = "arc"
+
+const (
+	servicePath   = info.ARCPath
+	interfaceName = info.ARCInterface
+)
+
+// Options configures the handler.
+type Options struct {
+	Federation *federation.Federation
+	Auth       *certs.Authenticator
+	Trust      *certs.Trust
+	Keys       *certs.KeyPool
+	Files      *files.Handler
+	Info       *info.Publisher
+	// BaseURL is https://host:port as clients reach it.
+	Hostname, BaseURL string
+	Limits            Limits
+	Log               *slog.Logger
+}
+
+// Limits bounds a request. Every field must be set.
+type Limits struct {
+	BodyBytes, DescriptionBytes          int64
+	Nesting, JobsPerRequest, IDsPerQuery int
+	KeepFinished                         time.Duration
+}
+
+type handler struct{ Options }
+
+// NewHandler serves the paths for which Serves is true.
+func NewHandler(options Options) http.Handler {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	return &handler{options}
+}
+
+// Real clients send paths with //.
+var paths = regexp.MustCompile(`(?s)^/+arex(?:/+(?:(rest)(?:/+([^/]*)(?:/+([^/]*)(?:/+(.*))?)?)?|.*))?$`)
+
+// Serves reports whether a URL's path lies under /arex.
+func Serves(path string) bool { return paths.MatchString(path) }
+
+// call is one request.
+type call struct {
+	http.ResponseWriter
+	request *http.Request
+	who     certs.Identity
+	version string
+	// rest is the path past the collection's name.
+	rest string
+}
+
+func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
+
+// refusal is an error with its own HTTP status.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r *refusal) Error() string { return r.message }
+
+func refusef(status int, format string, args ...any) error {
+	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+var statuses = map[job.Code]int{
+	job.Invalid: http.StatusBadRequest, job.Denied: http.StatusForbidden, job.NotFound: http.StatusNotFound,
+	job.WrongState: http.StatusConflict, job.OverLimit: http.StatusRequestEntityTooLarge, job.Closed: http.StatusServiceUnavailable,
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := &call{ResponseWriter: w, request: r}
+	err := h.serve(c)
+	if err == nil {
+		return
+	}
+	refused, hasStatus := errors.AsType[*refusal](err)
+	if !hasStatus {
+		known := h.explain(err)
+		refused = &refusal{cmp.Or(statuses[known.Code], http.StatusInternalServerError), known.Message}
+	}
+	h.Log.Info("an ARC request was refused", "path", r.URL.Path, "client", r.RemoteAddr, "who", c.who.Name, "reason", refused.message)
+	http.Error(w, refused.message, refused.status)
+}
+
+// explain logs what the caller may not see.
+func (h *handler) explain(err error) *job.Error {
+	known := job.AsError(err)
+	if known.Code == job.Internal {
+		h.Log.Error("an ARC request failed", "error", err)
+	}
+	return known
+}
+
+func (h *handler) serve(c *call) (err error) {
+	m := paths.FindStringSubmatch(c.request.URL.Path)
+	if c.version, c.rest = m[2], m[4]; m[1] == "" {
+		return refusef(http.StatusNotFound, "the ARC REST interface is at %s/rest; EMI-ES is not served", servicePath)
+	}
+	if c.version == "" {
+		versions := etree.NewElement("versions")
+		addText(versions, "version", "1.0")
+		addText(versions, "version", "1.1")
+		return c.reply(http.StatusOK, versions)
+	}
+	if c.version != "1.0" && c.version != "1.1" {
+		return refusef(http.StatusNotFound, "there is no version %.20q, but there are 1.0 and 1.1", c.version)
+	}
+	// The site's description is public, as on every other interface.
+	if c.who, err = h.authenticate(c.request); m[3] == "info" {
+		return h.info(c)
+	}
+	switch {
+	case err != nil:
+		return err
+	case m[3] == "jobs" && c.rest == "":
+		return h.jobs(c)
+	case m[3] == "jobs":
+		return h.jobPart(c)
+	case m[3] == "delegations":
+		return h.delegations(c)
+	}
+	return refusef(http.StatusNotFound, "there are info, jobs and delegations, but no %.40q", m[3])
+}
+
+func (h *handler) info(c *call) error {
+	if !c.reads() {
+		return c.wrongMethod(http.MethodGet, http.MethodHead)
+	}
+	if schema := c.query("schema"); schema != "" && schema != "glue2" {
+		return refusef(http.StatusNotImplemented, "there is no schema %.40q, but there is glue2", schema)
+	}
+	document, err := h.Info.Document(c.request.Context())
+	if err != nil {
+		return err
+	}
+	return c.reply(http.StatusOK, document)
+}
+
+func (h *handler) authenticate(r *http.Request) (who certs.Identity, err error) {
+	user, password, hasPassword := r.BasicAuth()
+	switch {
+	case hasPassword:
+		who, err = h.Auth.Password(user, password)
+	case r.TLS != nil && len(r.TLS.PeerCertificates) > 0:
+		who, err = h.Auth.Certificate(r.TLS.PeerCertificates)
+	default:
+		err = errors.New("present a client certificate")
+	}
+	if err != nil {
+		return certs.Identity{}, job.Errorf(job.Denied, "%v", err)
+	}
+	return who, nil
+}
+
+// body reads a whole request. Its content type means nothing, since clients send none or a wrong one.
+func (h *handler) body(c *call) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(c.request.Body, h.Limits.BodyBytes+1))
+	if err != nil {
+		return nil, job.Errorf(job.Invalid, "the request was cut short: %v", err)
+	}
+	if int64(len(body)) > h.Limits.BodyBytes {
+		// A client that is still sending would see a reset in place of the refusal.
+		_, _ = io.CopyN(io.Discard, c.request.Body, 4*h.Limits.BodyBytes)
+		return nil, job.Errorf(job.OverLimit, "the request is larger than the limit of %d bytes (limits.body_bytes)", h.Limits.BodyBytes)
+	}
+	return body, nil
+}
+
+func (c *call) wrongMethod(allowed ...string) error {
+	c.Header().Set("Allow", strings.Join(allowed, ", "))
+	return refusef(http.StatusMethodNotAllowed, "this resource takes %s", strings.Join(allowed, ", "))
+}
+
+func (c *call) reads() bool {
+	return c.request.Method == http.MethodGet || c.request.Method == http.MethodHead
+}

@@ -1,0 +1,44 @@
+package federation
+
+import (
+	"context"
+	"time"
+
+	"gridgate/certs"
+	"gridgate/federation/job"
+)
+
+// Restart takes up a job that failed, or whose program exited with a code other than 0. One that failed only
+// to deliver its output delivers it again. Any other runs again, with the files that it has left.
+func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
+	if who.QueryOnly {
+		return nil, errLimitedProxy
+	}
+	token := f.randomWord(10)
+	j, err := f.updateAsOwner(ctx, who, id, func(d *draft) error {
+		if d.State != job.Failed && (d.State != job.Finished || d.Succeeded()) {
+			return wrongState(d.Job, "restarted")
+		}
+		if err := f.checkOpen(ctx, f.current.Load().Limits); err != nil {
+			return err
+		}
+		failure := d.Failure
+		d.Restarts, d.Failure, d.Stop = d.Restarts+1, nil, nil
+		d.Deadline, d.ceilings = time.Time{}, f.jobCeilings(d.Owner)
+		if failure != nil && failure.Code == job.StageOutFailed && d.Attempt() != nil {
+			// A new token, so that the attempt's old driver cannot go on beside the new one.
+			d.State, d.Attempt().Token = job.StagingOut, token
+			return nil
+		}
+		d.FirstAttempt, d.ExitCode, d.Signal, d.Staged, d.Outputs = len(d.Attempts), nil, 0, false, nil
+		f.holdOrRelease(d.Job)
+		return nil
+	})
+	if err != nil {
+		return nil, explainFull(err)
+	}
+	if j.State == job.StagingOut {
+		f.startDriver(j, true)
+	}
+	return j, nil
+}
