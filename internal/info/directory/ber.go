@@ -146,10 +146,10 @@ func appendValue(out []byte, tag byte, parts ...[]byte) []byte {
 
 func appendText(out []byte, text string) []byte { return appendValue(out, tagText, []byte(text)) }
 
-func appendNumber(out []byte, tag byte, n int) []byte {
+func encodeNumber(tag byte, n int) []byte {
 	digits := binary.BigEndian.AppendUint32(nil, uint32(n))
 	for len(digits) > 1 && digits[0] == 0 && digits[1] < 0x80 {
 		digits = digits[1:]
 	}
-	return appendValue(out, tag, digits)
+	return appendValue(nil, tag, digits)
 }

@@ -23,7 +23,7 @@ type result struct {
 func operationTag(number byte) byte { return application | constructed | number }
 
 func (r result) encode(operation byte, extra []byte) []byte {
-	fields := appendText(appendText(appendNumber(nil, tagEnumerated, r.code), r.matched), r.message)
+	fields := appendText(appendText(encodeNumber(tagEnumerated, r.code), r.matched), r.message)
 	return appendValue(nil, operationTag(operation), fields, extra)
 }
 

@@ -78,7 +78,7 @@ func (s *Server) Refuse(ctx context.Context, conn net.Conn, reason string) {
 func (s *Server) answer(ctx context.Context, client io.Writer, content []byte, refusal result) error {
 	var fault error
 	message := reader{content, &fault}
-	x := &exchange{Server: s, id: appendNumber(nil, tagInteger, message.number(tagInteger))}
+	x := &exchange{Server: s, id: encodeNumber(tagInteger, message.number(tagInteger))}
 	var tag byte
 	tag, x.request = message.next()
 	op, known := operations[tag]
@@ -111,7 +111,7 @@ func disconnect(conn net.Conn, why result) {
 	const responseName = contextual | 10
 	notice := why.encode(ldap.ApplicationExtendedResponse, appendValue(nil, responseName, []byte(disconnection)))
 	_ = conn.SetDeadline(time.Now().Add(lingering)) // the write reports a closed connection
-	if _, err := conn.Write(appendValue(nil, tagSequence, appendNumber(nil, tagInteger, 0), notice)); err == nil {
+	if _, err := conn.Write(appendValue(nil, tagSequence, encodeNumber(tagInteger, 0), notice)); err == nil {
 		if half, ok := conn.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite() // it is closed soon anyway
 		}

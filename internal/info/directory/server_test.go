@@ -22,9 +22,9 @@ func TestADamagedRequestIsAnsweredOrCalledMalformed(t *testing.T) {
 	tree := NewTree(schema, Entry{Classes: []string{"c"}, Attributes: []Attribute{{"o", []string{"grid"}}, {"n", []string{"5"}}}})
 	s := &Server{Tree: func(context.Context) (*Tree, error) { return tree, nil }, Nesting: 10}
 	filter := testenv.Must(ldap.CompileFilter("(&(|(n<=1)(n>=2))(!(o=x))(o=g*i*d)(n=*)(o:dn:caseExactMatch:=grid))")).Bytes()
-	zero := appendNumber(nil, tagInteger, 0)
-	sound := appendValue(appendNumber(nil, tagInteger, 1), operationTag(ldap.ApplicationSearchRequest), appendText(nil, "o=grid"),
-		appendNumber(nil, tagEnumerated, 2), appendNumber(nil, tagEnumerated, 0), zero, zero, appendNumber(nil, tagBoolean, 0),
+	zero := encodeNumber(tagInteger, 0)
+	sound := appendValue(encodeNumber(tagInteger, 1), operationTag(ldap.ApplicationSearchRequest), appendText(nil, "o=grid"),
+		encodeNumber(tagEnumerated, 2), encodeNumber(tagEnumerated, 0), zero, zero, encodeNumber(tagBoolean, 0),
 		filter, appendValue(nil, tagSequence, appendText(nil, "n")))
 
 	replies := func(message []byte) (count int) {
