@@ -19,6 +19,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/myproxy"
 	"gridgate/internal/wsrfhost"
 	"gridgate/soap"
 	"gridgate/soap/wsrf"
@@ -37,6 +38,8 @@ type Options struct {
 	Federation *federation.Federation
 	Auth       *certs.Authenticator
 	Keys       *certs.KeyPool
+	// MyProxy fetches the proxies that jobs name. With nil, none is fetched.
+	MyProxy *myproxy.Client
 	// WSRF keeps subscriptions and lifetimes.
 	WSRF *wsrfhost.Host
 	// Name is the site's published name.

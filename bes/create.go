@@ -31,6 +31,9 @@ func (h *handler) create(ctx context.Context, c *call, reply *etree.Element) err
 	}
 	translators.TakeUploads(&spec)
 	proxy, err := h.proxyIn(c)
+	if proxy == nil && err == nil {
+		proxy, err = h.stagingProxy(ctx, c, definition, &spec)
+	}
 	if err != nil {
 		return err
 	}

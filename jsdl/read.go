@@ -22,7 +22,7 @@ func Read(root *etree.Element) (*Definition, error) {
 		return nil, &Error{Element: root.Tag, Problem: "has no JobDescription in the JSDL namespace"}
 	}
 	r.escaped = soap.True(gg.Attr(description, escapedAttribute))
-	// GridSAM's MyProxy login asks for nothing by itself: it serves transfers, which are judged by their scheme.
+	// GridSAM's MyProxy login asks for nothing by itself: the BES front reads it, for the job's transfers.
 	r.skip(root, "MyProxy")
 
 	definition := &Definition{
