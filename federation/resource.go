@@ -122,6 +122,15 @@ func (f *Federation) Resource(ctx context.Context, who certs.Identity, kind stri
 	return r, nil
 }
 
+// ResourceOfAnyone is Resource for a front that does not know yet who is calling. It must reach no client.
+func (f *Federation) ResourceOfAnyone(ctx context.Context, kind string, id job.ID) (*Resource, error) {
+	r, _, err := f.loadResource(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return r, f.checkResource(r, certs.Identity{Name: cmp.Or(r, &Resource{}).Owner}, kind, id)
+}
+
 // EditResource changes one's Data, Callback or Expires. A time that has passed ends it.
 func (f *Federation) EditResource(ctx context.Context, who certs.Identity, kind string, id job.ID, edit func(*Resource) error) error {
 	return f.replaceResource(ctx, id, func(r *Resource) (*Resource, error) {

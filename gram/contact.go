@@ -122,5 +122,10 @@ func (c *call) renew(ctx context.Context, j *job.Job) error {
 		return c.refuse(err)
 	}
 	c.proxies.keep(proxy)
+	if j.Notes[portNote] != "" {
+		if _, err := c.refreshPort(ctx, proxy); err != nil {
+			return c.refuse(err)
+		}
+	}
 	return c.report(j)
 }

@@ -81,7 +81,7 @@ func (c *call) startErrand(ctx context.Context, r *jobRequest, e errand) (protoc
 			c.log.Info("an errand's job was left behind", "job", r.id, "error", err)
 		}
 	}
-	return r.accepted(c.options.contact(r.id)), nil
+	return r.accepted(c.options.contact(r.id, r.notes)), nil
 }
 
 // runErrand does the work, ends the job that stands for it, and forgets that once the client has heard.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gridgate/certs"
@@ -66,7 +67,8 @@ func (c *call) serveGatekeeper(ctx context.Context, request protocol.Request) er
 type jobRequest struct {
 	protocol.JobRequest
 	*translators.RSLRequest
-	id job.ID
+	id    job.ID
+	notes map[string]string
 }
 
 func (r *jobRequest) accepted(contact string) protocol.JobReply {
@@ -77,7 +79,7 @@ func (r *jobRequest) accepted(contact string) protocol.JobReply {
 }
 
 func (c *call) answerJobRequest(ctx context.Context, target service, body []byte) (_ protocol.JobReply, err error) {
-	r := &jobRequest{id: c.jobs.NewID()}
+	r := &jobRequest{id: c.jobs.NewID(), notes: map[string]string{}}
 	if r.JobRequest, err = protocol.ParseJobRequest(body); err != nil {
 		return protocol.JobReply{}, err
 	}
@@ -85,10 +87,17 @@ func (c *call) answerJobRequest(ctx context.Context, target service, body []byte
 		return protocol.JobReply{}, protocol.Errorf(protocol.NoProxy, "a job needs a delegated proxy, and the client gave none")
 	}
 	c.proxies.keep(c.conn.Delegated)
+	if !c.conn.Prefixed() && len(c.options.UserPorts) > 0 {
+		port, err := c.userPort(ctx, c.conn.Delegated)
+		if err != nil {
+			return protocol.JobReply{}, err
+		}
+		r.notes[portNote] = strconv.Itoa(port)
+	}
 	if slices.Contains(c.who.OtherAccounts, target.account) {
 		c.who.Account = target.account
 	}
-	if r.RSLRequest, err = translators.ReadRSLRequest([]byte(r.RSL), c.rslOptions(r.id, c.who.Account)); err != nil {
+	if r.RSLRequest, err = translators.ReadRSLRequest([]byte(r.RSL), c.rslOptions(r.id, r.notes, c.who.Account)); err != nil {
 		return protocol.JobReply{}, err
 	}
 	if r.Restart != "" {
@@ -103,12 +112,12 @@ func (c *call) answerJobRequest(ctx context.Context, target service, body []byte
 	return c.submit(ctx, r)
 }
 
-func (c *call) rslOptions(id job.ID, account string) translators.RSLOptions {
+func (c *call) rslOptions(id job.ID, notes map[string]string, account string) translators.RSLOptions {
 	host, port, _ := net.SplitHostPort(c.options.Address)
 	return translators.RSLOptions{
 		MaxDepth: c.options.Nesting, MaxBytes: c.options.DescriptionBytes, Unique: "_" + string(id),
 		Variables: map[string]string{
-			"LOGNAME": account, "GLOBUS_ID": c.who.Name, contactVariable: c.options.contact(id),
+			"LOGNAME": account, "GLOBUS_ID": c.who.Name, contactVariable: c.options.contact(id, notes),
 			"GLOBUS_GATEKEEPER_HOST": host, "GLOBUS_GATEKEEPER_PORT": port, "GLOBUS_GATEKEEPER_SUBJECT": c.options.Host().DN(),
 			// The backend is not chosen yet, so these describe the gateway.
 			"GLOBUS_HOST_OSNAME": runtime.GOOS, "GLOBUS_HOST_CPUTYPE": runtime.GOARCH,
@@ -143,9 +152,10 @@ func (c *call) place(spec *job.Spec, target service) error {
 func (c *call) submission(r *jobRequest) (federation.Submission, error) {
 	submission := federation.Submission{
 		ID: r.id, Spec: r.Spec, Front: Protocol, Credential: c.conn.Delegated, CommitWithin: r.TwoPhase, DryRun: r.DryRun,
+		Notes: r.notes,
 	}
 	if r.TwoPhase > 0 {
-		submission.Notes = map[string]string{twoPhaseNote: "yes"}
+		submission.Notes[twoPhaseNote] = "yes"
 	}
 	if r.Callback == "" {
 		return submission, nil
@@ -156,7 +166,7 @@ func (c *call) submission(r *jobRequest) (federation.Submission, error) {
 }
 
 func (c *call) submit(ctx context.Context, r *jobRequest) (protocol.JobReply, error) {
-	contact := c.options.contact(r.id)
+	contact := c.options.contact(r.id, r.notes)
 	r.Spec.StartInHome = true
 	setVariable(&r.Spec, contactVariable, contact)
 	if r.RemoteIOURL != "" {

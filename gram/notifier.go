@@ -31,7 +31,7 @@ func (s *Site) Notify(ctx context.Context, notice federation.Notice) error {
 	if !slices.ContainsFunc(notice.Job.Spec.StageOut, func(t job.Transfer) bool { return t.Live }) {
 		s.traffic.awaitLull(ctx, notice.Job.Submitted().Add(giveWayFor))
 	}
-	callback := protocol.Callback{Status: status, Contact: s.contact(notice.Job.ID)}
+	callback := protocol.Callback{Status: status, Contact: s.contact(notice.Job.ID, notice.Job.Notes)}
 	if status.Failure == protocol.StageInFailed {
 		callback.Transfer = failedInput(notice.Job)
 	}

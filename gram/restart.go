@@ -44,7 +44,7 @@ func (c *call) restart(ctx context.Context, r *jobRequest) (protocol.JobReply, e
 			return protocol.JobReply{}, err
 		}
 	}
-	return r.accepted(c.options.contact(j.ID)), nil
+	return r.accepted(c.options.contact(j.ID, j.Notes)), nil
 }
 
 // redirect gives a job's streams, and its remote_io_url, the places that a request names.

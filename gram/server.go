@@ -45,6 +45,8 @@ type Options struct {
 	Host   func() *certs.Credential
 	Keys   *certs.KeyPool
 	Stager Stager
+	// UserPorts, which may be empty, are where ServeUserPort answers.
+	UserPorts []int
 	// BodyBytes limits a request, Nesting its parentheses, and DescriptionBytes its RSL once variables are replaced.
 	BodyBytes, DescriptionBytes int64
 	Nesting                     int

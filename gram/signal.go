@@ -29,7 +29,7 @@ func (c *call) signal(ctx context.Context, j *job.Job, arguments string) (*job.J
 	case protocol.SignalCommit, protocol.SignalExtendCommit, protocol.SignalCommitEnd:
 		return c.commit(ctx, j, signal, argument)
 	case protocol.SignalRedirect:
-		to, err := translators.ReadRSLRedirect([]byte(argument), c.rslOptions(j.ID, j.Account))
+		to, err := translators.ReadRSLRedirect([]byte(argument), c.rslOptions(j.ID, j.Notes, j.Account))
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +129,7 @@ func (c *call) stopReporting(ctx context.Context, j *job.Job) error {
 		}
 		urls = append(urls, callback.URL)
 	}
-	last := protocol.Callback{Contact: c.options.contact(j.ID), Status: protocol.Status{State: protocol.Failed, Failure: protocol.ManagerStopped}}
+	last := protocol.Callback{Contact: c.options.contact(j.ID, j.Notes), Status: protocol.Status{State: protocol.Failed, Failure: protocol.ManagerStopped}}
 	c.after = func(ctx context.Context) {
 		ctx, stop := context.WithTimeout(ctx, c.options.HandshakeTimeout)
 		defer stop()

@@ -2,6 +2,7 @@ package gram
 
 import (
 	"context"
+	"net"
 	"sync"
 	"time"
 
@@ -22,7 +23,12 @@ type Site struct {
 	traffic traffic
 }
 
-func (s *Site) contact(id job.ID) string {
+// contact takes the job's notes.
+func (s *Site) contact(id job.ID, notes map[string]string) string {
+	if port := notes[portNote]; port != "" {
+		host, _, _ := net.SplitHostPort(s.Address)
+		return "https://" + net.JoinHostPort(host, port) + "/" + string(id) + "/"
+	}
 	return protocol.JobContact(s.Address, string(id), s.Hostname)
 }
 

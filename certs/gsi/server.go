@@ -53,6 +53,9 @@ type ServerConn struct {
 	prefixed bool
 }
 
+// Prefixed reports whether the client frames its handshake as the C library does, and jglobus does not.
+func (c *ServerConn) Prefixed() bool { return c.prefixed }
+
 // Accept runs the handshake and any preamble and delegation, until ctx ends. On an error it closes raw.
 func (s *Server) Accept(ctx context.Context, raw net.Conn) (*ServerConn, error) {
 	framed := newFramedConn(raw)

@@ -33,6 +33,7 @@ func (c *Config) check(f *faults) {
 	f.atLeast("retry.moves", int64(c.Retry.Moves), 0)
 	f.atLeast("retry.set_aside_after", int64(c.Retry.SetAsideAfter), 0)
 	c.checkAddresses(f)
+	c.Listen.checkUserPorts(f)
 	c.checkIdentity(f)
 	c.checkBackends(f)
 	c.checkDiscover(f)

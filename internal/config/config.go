@@ -50,6 +50,8 @@ type Listen struct {
 	GRAM  []string `yaml:"gram,omitempty"`
 	LDAP  []string `yaml:"ldap,omitempty"`
 	Ops   []string `yaml:"ops,omitempty"`
+	// GRAMUserPorts is a range, FIRST-LAST, from which each user of jglobus gets a port for job contacts.
+	GRAMUserPorts string `yaml:"gram_user_ports,omitempty"`
 }
 
 // Advertise gives the host:port at which clients reach a listener, where that is not its own.

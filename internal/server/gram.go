@@ -1,11 +1,15 @@
 package server
 
 import (
+	"fmt"
 	"net"
+	"slices"
+	"strconv"
 	"time"
 
 	"gridgate/federation"
 	"gridgate/gram"
+	"gridgate/internal/config"
 	"gridgate/internal/wsrfhost"
 )
 
@@ -14,7 +18,7 @@ func (s *Server) newGRAM(g *generation) *gram.Server {
 	return gram.NewServer(gram.Options{
 		Site: g.gramSite, Federation: s.federation, Auth: g.auth, Host: g.host.Current, Keys: s.keys, Stager: g.stager,
 		BodyBytes: int64(limits.BodyBytes), DescriptionBytes: int64(limits.DescriptionBytes), Nesting: limits.Nesting,
-		HandshakeTimeout: time.Duration(limits.Handshake), Log: s.log,
+		HandshakeTimeout: time.Duration(limits.Handshake), UserPorts: g.config.Listen.UserPorts(), Log: s.log,
 	})
 }
 
@@ -24,10 +28,26 @@ func (s *Server) notifiers(g *generation) map[string]federation.Notifier {
 	return map[string]federation.Notifier{gram.Protocol: g.gramSite, wsrfhost.Protocol: s.wsrfNotifier(g)}
 }
 
+// openUserPorts listens on the interface of the first gatekeeper address.
+func (l *listeners) openUserPorts(listen config.Listen) error {
+	for _, port := range listen.UserPorts() {
+		host, _, _ := net.SplitHostPort(listen.GRAM[0])
+		listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+		if err != nil {
+			return fmt.Errorf("listen.gram_user_ports: %w", err)
+		}
+		l.gramUsers = append(l.gramUsers, listener)
+	}
+	return nil
+}
+
 func (s *Server) serveGRAM() {
-	s.serveConns(s.listeners.gram, func(conn net.Conn, refusal string) {
+	s.serveConns(slices.Concat(s.listeners.gram, s.listeners.gramUsers), func(conn net.Conn, refusal string) {
+		port := int(addressOf(conn.LocalAddr()).Port())
 		if front := s.current.Load().gram; refusal != "" {
 			front.Refuse(s.life, conn, refusal)
+		} else if slices.ContainsFunc(s.listeners.gramUsers, func(l net.Listener) bool { return int(addressOf(l.Addr()).Port()) == port }) {
+			front.ServeUserPort(s.life, conn, port)
 		} else {
 			front.ServeConn(s.life, conn)
 		}

@@ -15,7 +15,7 @@ import (
 // refusalRoom is how many connections past an address's limit are kept long enough to be told so.
 const refusalRoom = 16
 
-type listeners struct{ https, gram, ldap, ops, admin []net.Listener }
+type listeners struct{ https, gram, gramUsers, ldap, ops, admin []net.Listener }
 
 func (l *listeners) open(cfg *config.Config) error {
 	for _, kind := range []struct {
@@ -31,6 +31,9 @@ func (l *listeners) open(cfg *config.Config) error {
 			*kind.into = append(*kind.into, listener)
 		}
 	}
+	if err := l.openUserPorts(cfg.Listen); err != nil {
+		return err
+	}
 	socket, err := admin.Listen(cfg.AdminSocket())
 	if err == nil {
 		l.admin = []net.Listener{socket}
@@ -39,7 +42,7 @@ func (l *listeners) open(cfg *config.Config) error {
 }
 
 func (l *listeners) close() {
-	for _, listener := range slices.Concat(l.https, l.gram, l.ldap, l.ops, l.admin) {
+	for _, listener := range slices.Concat(l.https, l.gram, l.gramUsers, l.ldap, l.ops, l.admin) {
 		listener.Close()
 	}
 }
