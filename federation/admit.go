@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,9 @@ func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Cr
 		return err
 	}
 	if err := j.Spec.Validate(); err != nil {
+		return err
+	}
+	if err := cmp.Or(checkWishes(j.Spec.GridWay), f.adoptGridWay(ctx, j)); err != nil {
 		return err
 	}
 	if _, err := config.eligible(j); err != nil {

@@ -125,7 +125,7 @@ func (f *Federation) task(ctx context.Context, j *job.Job) (*member, *Task, erro
 	m.resolve(&w.Spec)
 	m.applyRuntimes(&w.Spec)
 	return m, &Task{
-		Workspace: w, Token: attempt.Token, Handle: attempt.Handle, Env: m.Env, Batch: j.BatchOn(m.Name, m.Batch),
+		Workspace: w, Token: attempt.Token, Handle: attempt.Handle, Env: m.environmentFor(&j.Spec), Batch: j.BatchOn(m.Name, m.Batch),
 		Endpoint: config.Endpoint, gateway: f.id, accounts: f.accounts,
 		passes: map[Area]string{SessionArea: f.pass(j, SessionArea), ControlArea: f.pass(j, ControlArea)},
 	}, nil

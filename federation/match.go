@@ -60,7 +60,7 @@ func (c *configuration) eligible(j *job.Job) ([]string, error) {
 	var names, reasons []string
 	var field string
 	for _, m := range candidates {
-		if misfit := m.misfit(j); misfit != nil {
+		if misfit := cmp.Or(m.misfit(j), c.unwanted(m, j)); misfit != nil {
 			reasons, field = append(reasons, m.Name+" "+misfit.Message), misfit.Field
 		} else {
 			names = append(names, m.Name)

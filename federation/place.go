@@ -80,10 +80,10 @@ func (c *configuration) vacancies(counters map[string]int64, now time.Time) map[
 	return vacancies
 }
 
-// choose picks the backend with most room that takes the job. If none does, the roomiest is closed for
+// choose picks the backend that takes the job, by its rank and then by room. If none does, the first is closed for
 // this round, so that younger, narrower jobs cannot keep this one out for ever.
 func choose(spec *job.Spec, candidates []*vacancy) *vacancy {
-	slices.SortStableFunc(candidates, func(a, b *vacancy) int { return b.room - a.room })
+	slices.SortStableFunc(candidates, func(a, b *vacancy) int { return cmp.Or(cmp.Compare(b.rank(spec), a.rank(spec)), b.room-a.room) })
 	for _, v := range candidates {
 		if v.takes(spec) {
 			v.room -= v.need(spec)

@@ -16,6 +16,9 @@ const idVariable = "GRIDGATE_JOB_ID"
 const (
 	viaVariable   = "GRIDGATE_VIA"
 	ownerVariable = "GRIDGATE_OWNER"
+	// These hold what a job from GridWay asks of the backends at each level.
+	requirementsVariable = "GRIDGATE_REQUIREMENTS"
+	rankVariable         = "GRIDGATE_RANK"
 	// SenderVariable holds the word under which a parent asks for its Share.
 	SenderVariable = "GRIDGATE_SENDER"
 )
@@ -32,6 +35,11 @@ func (f *Federation) takeRoute(j *job.Job, caller certs.Identity) (certs.Identit
 	delete(j.Spec.Environment, viaVariable)
 	delete(j.Spec.Environment, ownerVariable)
 	delete(j.Spec.Environment, SenderVariable)
+	delete(j.Spec.Environment, requirementsVariable)
+	delete(j.Spec.Environment, rankVariable)
+	if requirements, rank := env[requirementsVariable], env[rankVariable]; j.Spec.GridWay == nil && requirements+rank != "" {
+		j.Spec.GridWay = &job.GridWay{Requirements: requirements, Rank: rank}
+	}
 	if slices.Contains(via, f.id) {
 		return caller, job.Errorf(job.Unsupported, "the job has passed this gateway before: the gateways' backends form a cycle")
 	}
@@ -57,5 +65,8 @@ func (t *Task) Forwarded() map[string]string {
 	maps.Copy(env, t.Env)
 	maps.Copy(env, t.Spec.Environment)
 	env[viaVariable], env[ownerVariable] = strings.Join(append(slices.Clone(t.Job.Via), t.gateway), " "), t.Job.Owner
+	if gw := t.Spec.GridWay; gw != nil {
+		env[requirementsVariable], env[rankVariable] = gw.Requirements, gw.Rank
+	}
 	return env
 }

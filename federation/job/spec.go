@@ -125,7 +125,8 @@ type Transfer struct {
 	URL string `json:"url,omitempty"`
 	// Creation applies to the end that is written.
 	Creation Creation `json:"creation,omitempty"`
-	// GASS says that an https URL is the owner's own GASS server, reached with the delegated proxy.
+	// GASS says that an https URL is the owner's own GASS server, reached with the delegated proxy,
+	// or that an http one is a GASS server.
 	GASS bool `json:"gass,omitempty"`
 	// Live sends an output piece by piece while the job runs.
 	Live bool `json:"live,omitempty"`
@@ -137,6 +138,8 @@ type Transfer struct {
 	Uncached bool `json:"uncached,omitempty"`
 	// IfSuccessful delivers an output only if the program exits 0.
 	IfSuccessful bool `json:"if_successful,omitempty"`
+	// Optional says that an output which the job did not write is no failure.
+	Optional bool `json:"optional,omitempty"`
 	// Login opens the URL. The gateway keeps it encrypted, apart from the job.
 	Login *Login `json:"-"`
 }

@@ -31,6 +31,16 @@ func (f *fileScheme) locate(e *endpoint) (runas.Path, error) {
 	return f.places.locate(e.workspace, e.workspace.Directory, path)
 }
 
+// isInPlace reports whether both ends of a plain copy are the same local file or folder.
+func (e *endpoint) isInPlace() bool {
+	local, isLocal := e.scheme.(*fileScheme)
+	if !isLocal || e.transfer.Creation != job.Overwrite || e.transfer.Executable {
+		return false
+	}
+	path, err := local.locate(e)
+	return err == nil && path.String() == e.workspace.Resolve(e.transfer.Path)
+}
+
 // filePath reads file:///p, file://localhost/p, file:/p and /p, and file:p and file://./p as relative paths.
 func filePath(text string) (string, error) {
 	if strings.HasPrefix(text, "/") {

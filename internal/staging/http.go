@@ -111,6 +111,9 @@ func (h *httpScheme) put(ctx context.Context, e *endpoint, from *source, creatio
 		upload.askFirst = false
 		reply, err = h.follow(ctx, e, upload)
 	}
+	if e.transfer.GASS && e.url.Scheme == "http" && from.size() == 0 && errors.Is(err, io.EOF) {
+		return nil // a GASS server makes the empty file, then hangs up without a reply
+	}
 	if err != nil {
 		return err
 	}

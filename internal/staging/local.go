@@ -152,6 +152,14 @@ func (s *Stager) Tidy(ctx context.Context, w *federation.Workspace) error {
 	return errors.Join(failures...)
 }
 
+func (s *Stager) isAbsent(ctx context.Context, w *federation.Workspace, t job.Transfer) bool {
+	path, err := s.places.locate(w, w.Directory, t.Path)
+	if err == nil {
+		_, err = w.Account.Stat(ctx, path)
+	}
+	return errors.Is(err, os.ErrNotExist)
+}
+
 func makeFolder(ctx context.Context, account *runas.Account, path runas.Path) error {
 	return fileError(path, account.MkdirAll(ctx, path))
 }

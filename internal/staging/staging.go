@@ -91,6 +91,8 @@ func (s *Stager) fetch(ctx context.Context, w *federation.Workspace, input job.T
 	switch {
 	case err != nil:
 		return err
+	case e.isInPlace() && !s.isAbsent(ctx, w, input):
+		return nil
 	case isFolder(input):
 		return s.fetchFolder(ctx, e, budget)
 	}
@@ -129,12 +131,15 @@ func (s *Stager) fetchFile(ctx context.Context, e *endpoint, budget *atomic.Int6
 
 // Deliver sends one output, as a folder if it turns out to be one.
 func (s *Stager) Deliver(ctx context.Context, w *federation.Workspace, output job.Transfer) error {
+	if output.Optional && s.isAbsent(ctx, w, output) {
+		return nil
+	}
 	return undelivered(output, s.deliver(ctx, w, output))
 }
 
 func (s *Stager) deliver(ctx context.Context, w *federation.Workspace, output job.Transfer) error {
 	e, err := s.endpoint(w, output)
-	if err != nil {
+	if err != nil || isFolder(output) && e.isInPlace() {
 		return err
 	}
 	if isFolder(output) {

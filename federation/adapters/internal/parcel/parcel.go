@@ -46,7 +46,7 @@ func (s Script) Lay(ctx context.Context, task *federation.Task, folder string) e
 }
 
 // RouteVariables must be seen by a gateway at the site, so they travel in the RSL and not in the script.
-var RouteVariables = []string{"GRIDGATE_VIA", "GRIDGATE_OWNER"}
+var RouteVariables = []string{"GRIDGATE_VIA", "GRIDGATE_OWNER", "GRIDGATE_REQUIREMENTS", "GRIDGATE_RANK"}
 
 // Spec is the task as the site runs it. Each transfer's URL is a path from the session directory.
 func Spec(task *federation.Task) job.Spec {
