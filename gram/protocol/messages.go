@@ -1,6 +1,9 @@
 package protocol
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // JobRequest asks a gatekeeper for a job.
 type JobRequest struct {
@@ -116,7 +119,7 @@ type Status struct {
 
 func (s Status) addDetails(b *body) *body {
 	if s.ExitCode != nil {
-		b.number("exit-code", *s.ExitCode)
+		b.optional("exit-code", strconv.Itoa(*s.ExitCode)) // jglobus cuts off the quotes without looking
 	}
 	return b.optional("gt3-failure-message", s.Reason)
 }
