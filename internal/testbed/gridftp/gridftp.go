@@ -26,9 +26,15 @@ type Server struct {
 // Start runs a server until the test ends. It trusts the CA, and maps the DNs to testenv.Account.
 func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Server {
 	t.Helper()
+	return StartIn(t, testenv.OpenDir(t, testenv.Dir(t), "home"), ca, host, dns...)
+}
+
+// StartIn is Start with a home that exists already.
+func StartIn(t testing.TB, home string, ca *pki.CA, host *pki.Entity, dns ...string) *Server {
+	t.Helper()
 	program, dir := testenv.Program(t, "globus-gridftp-server", "globus-gridftp-server-progs"), testenv.Dir(t)
 	listener := testenv.Must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-	s := &Server{URL: fmt.Sprint("gsiftp://localhost:", listener.Addr().(*net.TCPAddr).Port), Dir: testenv.OpenDir(t, dir, "home")}
+	s := &Server{URL: fmt.Sprint("gsiftp://localhost:", listener.Addr().(*net.TCPAddr).Port), Dir: home}
 	env, account := Globus(t, dir, ca, host, dns)
 	// The test holds the port and starts a server for each connection, as inetd does.
 	var serving sync.WaitGroup
