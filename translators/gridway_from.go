@@ -14,7 +14,8 @@ import (
 
 var (
 	// templateStart matches a file whose first line, after any comments, gives a template's key a value.
-	templateStart = regexp.MustCompile(`^(\s*#.*\n)*\s*[A-Z_]+[ \t]*=`)
+	templateStart = regexp.MustCompile(`^(\s*#[^\r\n]*[\r\n])*\s*[A-Z_]+[ \t]*=`)
+	lineEnd       = regexp.MustCompile(`\r\n?|\n`)
 	substitution  = regexp.MustCompile(`\$\{(JOB_ID|ARRAY_ID|TASK_ID|TOTAL_TASKS|ARCH|PARAM|MAX_PARAM)\}`)
 	templateWord  = regexp.MustCompile(`^\s*([^\s,=]+)\s*=\s*(?:"([^"]*)"|([^\s,"]*))\s*(,|#.*|$)`)
 	// templateTuning lists the keys that steer GridWay's own scheduler, and change nothing that a job does.
@@ -45,7 +46,7 @@ type templateReader struct {
 // fromGridWay translates a job template. Every error is a *job.Error that names the line and the key.
 func fromGridWay(text []byte, unique string) ([]job.Spec, error) {
 	r := &templateReader{jobID: cmp.Or(strings.TrimPrefix(unique, "_"), "0"), values: map[string]string{}, lines: map[string]int{}}
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range lineEnd.Split(string(text), -1) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			r.readLine(i+1, line)
 		}

@@ -27,7 +27,7 @@ func TestATemplateIsReadAndWritten(t *testing.T) {
 	testenv.WantEqual(t, warnings, nil)
 	asJSDL, _, err := translators.Write(translators.JSDL, want) // as submit sends it
 	testenv.Check(t, err)
-	for _, text := range [][]byte{sample, bytes.ReplaceAll(sample, []byte("\n"), []byte(" \r\n")), written, asJSDL} {
+	for _, text := range [][]byte{sample, bytes.ReplaceAll(sample, []byte("\n"), []byte(" \r\n")), bytes.ReplaceAll(sample, []byte("\n"), []byte("\r")), written, asJSDL} {
 		testenv.WantEqual(t, testenv.Must(translators.Read(text, translators.RSLOptions{})).Specs, want)
 	}
 }

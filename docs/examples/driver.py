@@ -29,22 +29,22 @@ def submit(job, _contact, rsl_file):
     rsl = {name.replace("_", "").lower(): value for name, value in rsl.items()}
     folder = Path.home() / rsl["directory"]
     copies = 1 if rsl.get("jobtype") == "single" else int(rsl.get("count", 1))
-    # The copies inherit the lock on their stdout, so it is held for as long as any of them runs.
-    with open(folder / rsl["stdout"], "ab") as out, open(folder / "pids", "w") as pids:
-        fcntl.flock(out, fcntl.LOCK_EX)
+    # The copies inherit the lock on their stderr, so it is held for as long as any of them runs.
+    with open(folder / "err", "ab") as err, open(folder / "pids", "w") as pids:
+        fcntl.flock(err, fcntl.LOCK_EX)
         for _ in range(copies):
             copy = subprocess.Popen(
                 [rsl["executable"], rsl["arguments"]], cwd=folder, env={"PATH": os.defpath}, start_new_session=True,
-                stdin=subprocess.DEVNULL, stdout=out, stderr=subprocess.DEVNULL, **AS_ACCOUNT)
+                stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=err, **AS_ACCOUNT)
             print(copy.pid, file=pids)
     folders[job] = folder
     return folder  # the contact, by which a later process finds the job
 
 
 def poll(job, *_):
-    with open(folders[job] / "out", "rb") as out:
+    with open(folders[job] / "err", "rb") as err:
         try:
-            fcntl.flock(out, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(err, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return "ACTIVE"
     return "DONE"

@@ -26,7 +26,7 @@ var (
 		keys:  []string{"url", "edition", "factory_type", "credential", "storage_url", "info_url", "slots", "queue", "poll", "charge_account"},
 		check: checkWSGRAM,
 	}
-	gridWayKind = kind{keys: []string{"gw_location", "requirements", "poll", "command_timeout"}, check: checkGridWay}
+	gridWayKind = kind{keys: []string{"gw_location", "requirements", "tools_env", "poll", "command_timeout"}, check: checkGridWay}
 	driverKind  = kind{
 		keys:  []string{"drivers", "url", "storage_url", "slots", "queue", "poll", "charge_account", "tools_env", "command_timeout"},
 		check: checkDriver,
@@ -50,6 +50,7 @@ func checkWSGRAM(c *Config, b *Backend, key string, f *faults) {
 }
 
 func checkGridWay(_ *Config, b *Backend, key string, f *faults) {
+	checkEnv(b.ToolsEnv, key+".tools_env", f)
 	if !path.IsAbs(b.GWLocation) {
 		f.add(key+".gw_location", "must be the absolute path of the GridWay installation, as in GW_LOCATION")
 	}

@@ -33,20 +33,24 @@ func openWSGRAM(g *generation, b config.Backend) (federation.Backend, error) {
 
 func openGridWay(g *generation, b config.Backend) (federation.Backend, error) {
 	return gridway.New(gridway.Options{
-		Location: b.GWLocation, Requirements: b.Requirements, MaxBytes: int64(g.config.Limits.StagedBytes),
+		Location: b.GWLocation, Env: withToolsEnv(b), Requirements: b.Requirements, MaxBytes: int64(g.config.Limits.StagedBytes),
 		Poll: time.Duration(b.Poll), Timeout: time.Duration(b.CommandTimeout),
 	}), nil
 }
 
 func openDriver(g *generation, b config.Backend) (federation.Backend, error) {
-	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "X509_CERT_DIR=" + g.config.TLS.CADir}
-	for name, value := range b.ToolsEnv {
-		env = append(env, name+"="+value)
-	}
+	env := withToolsEnv(b, "PATH="+os.Getenv("PATH"), "HOME="+os.Getenv("HOME"), "X509_CERT_DIR="+g.config.TLS.CADir)
 	return driver.New(driver.Options{
 		Execution: b.Drivers.Execution, Transfer: b.Drivers.Transfer, Information: b.Drivers.Information, Env: env,
 		Contact: b.URL, Queue: b.Queue, StorageURL: b.StorageURL, Slots: slotsOf(b),
 		Spool: filepath.Join(g.config.DataDir, "drivers"), MaxBytes: int64(g.config.Limits.StagedBytes),
 		Poll: time.Duration(b.Poll), Timeout: time.Duration(b.CommandTimeout), Log: g.log.With("backend", b.Name),
 	})
+}
+
+func withToolsEnv(b config.Backend, env ...string) []string {
+	for name, value := range b.ToolsEnv {
+		env = append(env, name+"="+value)
+	}
+	return env
 }

@@ -14,9 +14,14 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/watch"
 )
+
+// maxTransfers bounds the jobs whose files are moving, since each may cost the site a login.
+const maxTransfers = 8
 
 // Options configures a Backend.
 type Options struct {
@@ -44,6 +49,7 @@ type Backend struct {
 	storage                          *url.URL
 	execution, transfer, information *program
 	board                            *watch.Board[news]
+	transfers                        *semaphore.Weighted
 	// polled is when the board last asked about every job.
 	polled time.Time
 
@@ -62,7 +68,7 @@ func New(options Options) (*Backend, error) {
 	if strings.ContainsAny(options.Spool, " \t\n%") {
 		return nil, fmt.Errorf("drivers cannot be given the folder %q: choose a data_dir with no space or %% in it", options.Spool)
 	}
-	b := &Backend{options: options, host: host, storage: storage, attempts: map[string]*attempt{}}
+	b := &Backend{options: options, host: host, storage: storage, transfers: semaphore.NewWeighted(maxTransfers), attempts: map[string]*attempt{}}
 	of := func(role string, command []string, first, blanks string) *program {
 		return &program{
 			role: role, command: command, env: options.Env, initial: first + blanks, final: "-" + blanks,

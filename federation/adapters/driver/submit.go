@@ -125,7 +125,7 @@ func (b *Backend) send(ctx context.Context, task *federation.Task) error {
 		return err
 	}
 	spec := parcel.Runner(task, b.options.Queue)
-	spec.Directory, spec.Stderr = strings.TrimPrefix(filepath.Join("/", b.storage.Path, folderOf(task)), "/~/"), "err"
+	spec.Directory, spec.Stdout = strings.TrimPrefix(filepath.Join("/", b.storage.Path, folderOf(task)), "/~/"), ""
 	text, _ := translators.ToRSL(&spec) // the script keeps a time that is not whole minutes
 	if err := os.WriteFile(b.spool(task, rslFile), []byte(strings.ReplaceAll(text, "\n", " ")+"\n"), 0o600); err != nil {
 		return err
@@ -141,7 +141,11 @@ func (b *Backend) send(ctx context.Context, task *federation.Task) error {
 			return err
 		}
 		defer os.Remove(file.Name())
-		if err := errors.Join(script.Write(ctx, file, task, name), file.Close()); err != nil {
+		if name == parcel.ScriptFile {
+			// Left to itself, Globus gives each copy a stdout of its own.
+			_, err = io.WriteString(file, "exec >>"+parcel.OutputFile+"\n")
+		}
+		if err := errors.Join(err, script.Write(ctx, file, task, name), file.Close()); err != nil {
 			return err
 		}
 		steps = append(steps, step{"CP", "file://" + file.Name(), b.atSite(task, name)})
@@ -153,6 +157,10 @@ func (b *Backend) send(ctx context.Context, task *federation.Task) error {
 type step struct{ operation, source, destination string }
 
 func (b *Backend) carry(ctx context.Context, steps ...step) error {
+	if err := b.transfers.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer b.transfers.Release(1)
 	p, err := b.transfer.running(ctx)
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func (b *Backend) run(ctx context.Context, task *federation.Task, args ...string
 	ctx, cancel := context.WithTimeout(ctx, b.options.Timeout)
 	defer cancel()
 	output, err := b.execute(ctx, task, runas.Command{
-		Path: filepath.Join(b.options.Location, "bin", args[0]), Args: args, Env: []string{"GW_LOCATION=" + b.options.Location},
+		Path: filepath.Join(b.options.Location, "bin", args[0]), Args: args, Env: append([]string{"GW_LOCATION=" + b.options.Location}, b.options.Env...),
 	})
 	switch {
 	case err != nil:

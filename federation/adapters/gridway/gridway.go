@@ -21,6 +21,8 @@ import (
 type Options struct {
 	// Location is GW_LOCATION.
 	Location string
+	// Env is the rest of the commands' environment. gwd takes a user's proxy from X509_USER_PROXY there.
+	Env []string
 	// Requirements is an expression that every job's hosts must meet.
 	Requirements string
 	// MaxBytes bounds what one job sends back.
@@ -57,7 +59,7 @@ func (b *Backend) Close() error {
 
 // Probe sums the slots of GridWay's hosts.
 func (b *Backend) Probe(ctx context.Context) (federation.Site, error) {
-	site := federation.Site{Refresh: b.options.Poll, HasQueue: true, Remote: true}
+	site := federation.Site{Refresh: b.options.Poll, HasQueue: true, Remote: true, Judges: true}
 	l, err := b.list(ctx, "gwhost")
 	for _, host := range l.Hosts {
 		site.Slots, site.JobSlots = site.Slots+host.Total, max(site.JobSlots, host.Total)

@@ -74,8 +74,12 @@ func (b *Backend) settle(ctx context.Context, task *federation.Task, sent string
 func (b *Backend) templateOf(task *federation.Task) ([]byte, *job.Error) {
 	spec := &task.Spec
 	switch {
-	case spec.ProcessCount() > 1 && spec.Launch != job.LaunchSingle:
-		return nil, job.Errorf(job.Unsupported, "GridWay's wrapper starts one process, and the job has %d", spec.ProcessCount()).In("launch")
+	case spec.Executable == "":
+		return nil, job.Errorf(job.Unsupported, "GridWay knows no application %q", spec.Application).In("application")
+	case spec.GPUs > 0:
+		return nil, job.Errorf(job.Unsupported, "GridWay cannot be asked for GPUs").In("gpus")
+	case spec.Launch == job.LaunchMPI, spec.Launch == job.LaunchMultiple && spec.ProcessCount() > 1:
+		return nil, job.Errorf(job.Unsupported, "GridWay's wrapper starts one process, and no MPI").In("launch")
 	case spec.Hosts > 1, spec.Exclusive:
 		return nil, job.Errorf(job.Unsupported, "GridWay cannot be asked for a number of hosts, or for hosts of the job's own").In("hosts")
 	}

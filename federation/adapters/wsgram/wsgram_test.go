@@ -1,6 +1,8 @@
 package wsgram_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"gridgate/federation/adapters/wsgram"
 	"gridgate/federation/job"
 	"gridgate/gram/jdd"
+	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/fedtest"
 	"gridgate/internal/pki"
@@ -63,4 +66,23 @@ func TestRefusalsAndDestroy(t *testing.T) {
 	if !gate.Deserted(testenv.Patience) {
 		t.Error("the cancelled job lives on")
 	}
+}
+
+func TestAConfiguredBackendReadsTheIndexAndRunsATemplate(t *testing.T) {
+	t.Parallel()
+	lower := rig.Start(t)
+	upper := lower.Sibling(rig.Backends(config.Backend{Name: "gt4", Type: config.WSGRAM, Poll: config.Duration(100 * time.Millisecond), Grid: config.Grid{
+		URL: lower.URL, InfoURL: lower.URL, Edition: "4.2", FactoryType: "GW", Credential: lower.Alice.ProxyFile,
+	}}))
+	upper.AwaitSlots(32, 32)
+	for name, text := range map[string]string{
+		"job.jt": "EXECUTABLE = up.sh\nARGUMENTS = in\nINPUT_FILES = words in\nOUTPUT_FILES = big\nSTDOUT_FILE = said\n",
+		"up.sh":  "#!/bin/sh\ntr a-z A-Z <$1 >big; echo done\n", "words": "abc",
+	} {
+		testenv.Check(t, os.WriteFile(filepath.Join(upper.Dir, name), []byte(text), 0o644))
+	}
+	if result := upper.Run(upper.Alice, rig.Gridgate, "submit", "--wait", upper.URL, "job.jt"); result.Code != 0 {
+		t.Fatalf("%+v", result)
+	}
+	testenv.WantEqual(t, string(testenv.Must(os.ReadFile(upper.Dir+"/big")))+string(testenv.Must(os.ReadFile(upper.Dir+"/said"))), "ABCdone\n")
 }
