@@ -36,7 +36,7 @@ func (b *Backend) plainJSDL(ctx context.Context, task *federation.Task) (*etree.
 	}
 	spec := b.describe(task, urlOf)
 	spec.Name = strings.Join(strings.Fields(spec.Name), " ")
-	spec.AppendOutput, spec.NotRerunnable, spec.Scratch = false, false, ""
+	spec.AppendOutput, spec.NotRerunnable, spec.Scratch, spec.GridWay = false, false, "", nil
 	if task.Credential != nil && b.storage == nil {
 		spec.StageIn = append(spec.StageIn, job.Transfer{Path: proxyFile, URL: task.URL(federation.ControlArea, "proxy")})
 		spec.Environment["X509_USER_PROXY"] = proxyFile
