@@ -55,11 +55,8 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 	if err == nil {
 		err = a.join(p)
 	}
-	if ctx.Err() != nil {
-		return federation.Status{}, ctx.Err()
-	}
 	if err != nil {
-		return federation.Ended(job.Errorf(job.Refused, "the job could not be handed to the site: %v", err)), nil
+		return federation.Ended(job.Errorf(job.Refused, "the job could not be handed to the site: %v", err)), ctx.Err()
 	}
 	if err := b.record(task, sentFile, ""); err != nil {
 		a.leave()
@@ -69,17 +66,14 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 	contact, err := p.ask(context.WithoutCancel(ctx), "SUBMIT", a.id, a.id+" "+b.options.Contact+" "+b.spool(task, rslFile))
 	switch a.unanswered = err; {
 	case refused(err):
-		err = b.record(task, refusalFile, err.Error())
+		if err := b.record(task, refusalFile, err.Error()); err != nil {
+			return federation.Status{}, err
+		}
 	case err == nil && contact != "" && contact != "-":
 		_ = b.record(task, contactFile, contact) // the core stores it too
 		return federation.Status{State: job.Queued, Handle: contact}, nil
 	case err == nil:
 		a.unanswered = errors.New("the driver's answer has no contact")
-	default:
-		err = nil
-	}
-	if err != nil {
-		return federation.Status{}, err
 	}
 	return b.answerTo(task, a, time.Now())
 }
@@ -88,7 +82,7 @@ func (b *Backend) answerTo(task *federation.Task, a *attempt, sent time.Time) (f
 	if contact, _ := os.ReadFile(b.spool(task, contactFile)); len(contact) > 0 {
 		return federation.Status{State: job.Queued, Handle: string(contact)}, nil
 	}
-	if reason, err := os.ReadFile(b.spool(task, refusalFile)); err == nil {
+	if reason, _ := os.ReadFile(b.spool(task, refusalFile)); len(reason) > 0 {
 		return federation.Ended(job.Errorf(job.Refused, "%s", reason)), nil
 	}
 	const lost = "the job may or may not have reached the site, so it is not sent again"

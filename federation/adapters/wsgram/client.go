@@ -105,6 +105,13 @@ func (c *client) destroy(ctx context.Context, resource wsrf.Reference) error {
 	return unlessUnknown(err)
 }
 
+func (c *client) expire(ctx context.Context, resource wsrf.Reference, at time.Time) error {
+	request := c.WSRF.Lifetime.New("SetTerminationTime")
+	wsrf.SetTime(c.WSRF.Lifetime.Add(request, "RequestedTerminationTime"), at)
+	_, err := c.call(ctx, resource, c.WSRF.Action(request), request)
+	return unlessUnknown(err)
+}
+
 // terminate ends a job. In 4.0 that always removes it too.
 func (c *client) terminate(ctx context.Context, managed wsrf.Reference, remove bool) error {
 	if c.Edition == jdd.GT40 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/beevik/etree"
 	"golang.org/x/sync/errgroup"
@@ -136,7 +137,9 @@ func (b *Backend) Release(ctx context.Context, task *federation.Task) (err error
 	delete(b.delegated, task.Token)
 	delete(b.running, task.Token)
 	b.mu.Unlock()
-	if task.Handle != "" && !strings.HasSuffix(task.Handle, repeatedMark) {
+	if strings.HasSuffix(task.Handle, repeatedMark) {
+		err = b.client.expire(ctx, b.managed(task), time.Now().Add(time.Hour))
+	} else if task.Handle != "" {
 		err = b.client.terminate(ctx, b.managed(task), true)
 	}
 	if delegation, absent := delegationOf(ctx, task); absent == nil {
