@@ -84,7 +84,8 @@ func post(t *testing.T, g *rig.Gateway, path, headers, body string) string {
 	envelope := `<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Header>` + headers + `</s:Header><s:Body>` + body + `</s:Body></s:Envelope>`
 	request := testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, g.URL+path, strings.NewReader(envelope)))
 	request.Header.Set("Content-Type", "text/xml; charset=utf-8")
-	reply := testenv.Must(g.Client(g.Alice).Do(request))
+	reply, err := g.Client(g.Alice).Do(request)
+	testenv.Check(t, err)
 	defer reply.Body.Close()
 	return string(testenv.Must(io.ReadAll(reply.Body)))
 }
