@@ -35,6 +35,7 @@ func TestRecordedRequests(t *testing.T) {
 	ours := strings.NewReplacer(">job1<", ">"+string(id)+"<", ">sub1<", ">"+soap.Text(subscription.Parameters[0])+"<",
 		"https://localhost:24500/wsrf/services/NotificationConsumerService", listener.reference.Address,
 		"gsiftp://localhost:24001/a", "file://"+c.Shared()+"/a", "${GLOBUS_USER_HOME}", "${GLOBUS_SCRATCH_DIR}",
+		`ARCH=&quot;x&quot;`, `ARCH="*"`, // no backend has the architecture x
 		">2026-", ">2126-", ">2027-", ">2127-")
 	files := testenv.Must(filepath.Glob(filepath.Join(dir, "wire-*.xml")))
 	// What destroys the job comes last.
