@@ -88,7 +88,7 @@ func (b *Backend) answerTo(task *federation.Task, a *attempt, sent time.Time) (f
 	const lost = "the job may or may not have reached the site, so it is not sent again"
 	switch {
 	case a.unanswered != nil:
-		return federation.Ended(job.Errorf(job.Lost, "%s: %v", lost, a.unanswered)), nil
+		return federation.Ended(job.Errorf(job.Lost, "%s: %v", lost, a.unanswered)), nil //nolint:nilerr // that error is the job's outcome
 	case time.Since(sent) < b.options.Timeout:
 		return federation.Status{}, errors.New("an earlier SUBMIT may still be answered")
 	}
