@@ -156,25 +156,19 @@ func (h *handler) info(c *call) error {
 	if schema := c.query("schema"); schema != "" && schema != "glue2" {
 		return refusef(http.StatusNotImplemented, "there is no schema %.40q, but there is glue2", schema)
 	}
-	document, err := h.Info.Document(c.request.Context())
+	document, err := h.Info.Document(c.request.Context(), c.who.Backends)
 	if err != nil {
 		return err
 	}
 	return c.reply(http.StatusOK, document)
 }
 
-func (h *handler) authenticate(r *http.Request) (who certs.Identity, err error) {
-	user, password, hasPassword := r.BasicAuth()
-	switch {
-	case hasPassword:
-		who, err = h.Auth.Password(user, password)
-	case r.TLS != nil && len(r.TLS.PeerCertificates) > 0:
-		who, err = h.Auth.Certificate(r.TLS.PeerCertificates)
-	default:
-		err = errors.New("present a client certificate")
-	}
-	if err != nil {
-		return certs.Identity{}, job.Errorf(job.Denied, "%v", err)
+func (h *handler) authenticate(r *http.Request) (certs.Identity, error) {
+	who, err := h.Auth.Request(r)
+	if errors.Is(err, certs.ErrBusy) {
+		return who, job.Errorf(job.Closed, "%v", err)
+	} else if err != nil {
+		return who, job.Errorf(job.Denied, "%v", err)
 	}
 	return who, nil
 }

@@ -99,6 +99,8 @@ func (h *handler) delegations(c *call) error {
 	switch {
 	case id == "" && c.reads():
 		return h.listDelegations(c)
+	case action != "get" && c.who.Need(certs.Create) != nil && c.who.Need(certs.Modify) != nil:
+		return c.who.Need(certs.Create)
 	case id != "" && method == http.MethodPut:
 		return h.putProxy(c, id)
 	case method != http.MethodPost:

@@ -13,6 +13,7 @@ import (
 	"github.com/beevik/etree"
 	"golang.org/x/sync/errgroup"
 
+	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/soap"
@@ -30,24 +31,29 @@ const (
 // action does one thing to a job, and adds what it has to say beyond its status to the job's part of the reply.
 type action struct {
 	do     func(h *handler, ctx context.Context, c *call, j *job.Job, part *etree.Element) error
+	right  certs.Right
 	status int
 	reason string
 }
 
 var actions = map[string]action{
-	"status":      {(*handler).addStatus, http.StatusOK, "OK"},
-	"info":        {(*handler).addInfo, http.StatusOK, "OK"},
-	"delegations": {(*handler).addDelegations, http.StatusOK, "OK"},
-	"kill":        {(*handler).kill, http.StatusAccepted, "Queued for killing"},
-	"clean":       {(*handler).clean, http.StatusAccepted, "Queued for cleaning"},
-	"restart":     {(*handler).restart, http.StatusAccepted, "Queued for restarting"},
+	"status":      {(*handler).addStatus, certs.Read, http.StatusOK, "OK"},
+	"info":        {(*handler).addInfo, certs.Read, http.StatusOK, "OK"},
+	"delegations": {(*handler).addDelegations, certs.Read, http.StatusOK, "OK"},
+	"kill":        {(*handler).kill, certs.Cancel, http.StatusAccepted, "Queued for killing"},
+	"clean":       {(*handler).clean, certs.Cancel, http.StatusAccepted, "Queued for cleaning"},
+	"restart":     {(*handler).restart, certs.Modify, http.StatusAccepted, "Queued for restarting"},
 }
 
 // isCleaned hides a job from the moment that its clean is accepted.
 func isCleaned(j *job.Job) bool { return !j.DestroyAt.IsZero() && !j.DestroyAt.After(time.Now()) }
 
-func (h *handler) job(c *call, id job.ID) (*job.Job, error) {
-	j, err := h.Federation.Job(c.request.Context(), c.who, id)
+// job finds one for a request that needs a right.
+func (h *handler) job(c *call, right certs.Right, id job.ID) (*job.Job, error) {
+	if err := c.who.Need(right); err != nil {
+		return nil, err
+	}
+	j, err := h.Federation.Job(c.request.Context(), c.who.Reading(), id)
 	if job.HasCode(err, job.NotFound) || (err == nil && isCleaned(j)) {
 		return nil, job.Errorf(job.NotFound, "Job not found")
 	}
@@ -79,7 +85,7 @@ func (h *handler) jobs(c *call) error {
 	return c.replyForEach(len(ids), func(i int, part *etree.Element) {
 		status, reason := addText(part, "status-code", strconv.Itoa(act.status)), addText(part, "reason", act.reason)
 		addText(part, "id", string(ids[i]))
-		j, err := h.job(c, ids[i])
+		j, err := h.job(c, act.right, ids[i])
 		if err == nil {
 			err = act.do(h, c.request.Context(), c, j, part)
 		}

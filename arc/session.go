@@ -9,6 +9,7 @@ import (
 	"github.com/beevik/etree"
 
 	"gridgate/arc/adl"
+	"gridgate/certs"
 	"gridgate/federation/job"
 	"gridgate/internal/files"
 	"gridgate/soap"
@@ -23,7 +24,11 @@ var dav = soap.Namespace{Prefix: "d", URI: "DAV:"}
 func (h *handler) jobPart(c *call) error {
 	id, rest, _ := strings.Cut(c.rest, "/")
 	part, name, _ := strings.Cut(strings.TrimLeft(rest, "/"), "/")
-	j, err := h.job(c, job.ID(id))
+	right := certs.Modify
+	if c.reads() || c.request.Method == propfind {
+		right = certs.Read
+	}
+	j, err := h.job(c, right, job.ID(id))
 	switch method := c.request.Method; {
 	case err != nil:
 		return err

@@ -125,11 +125,12 @@ func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
 		reply, err = h.dispatch(r.Context(), c)
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout)) // a writer that has no deadlines needs none
-	if err == nil && wsrf.GenerationOf(c.Body) != nil {
+	switch {
+	case err == nil && wsrf.GenerationOf(c.Body) != nil:
 		err = c.Reply(w, wsrfhost.Action(c.Body, reply), reply)
-	} else if err == nil {
+	case err == nil:
 		err = c.Reply(w, c.operation.Action()+"Response", reply)
-	} else {
+	default:
 		fault := h.fault(c, err)
 		h.Log.Info("a BES request was refused", "operation", c.operation.Name, "client", r.RemoteAddr, "who", c.who.Name, "reason", fault.Reason)
 		err = c.Refuse(w, c.faultAction(), fault)
@@ -181,16 +182,14 @@ func (h *handler) dispatch(ctx context.Context, c *call) (*etree.Element, error)
 // authenticate believes a password before a certificate, since a TLS library may offer one unasked.
 func (h *handler) authenticate(c *call, public bool) error {
 	token, err := c.UsernameToken()
-	switch state := c.request.TLS; {
+	switch {
 	case err != nil:
 	case token != nil:
 		c.who, err = h.Auth.Password(token.Username, token.Password)
-	case state != nil && len(state.PeerCertificates) > 0:
-		if c.who, err = h.Auth.Certificate(state.PeerCertificates); public {
+	default:
+		if c.who, err = h.Auth.Request(c.request); public {
 			err = nil
 		}
-	case !public:
-		err = errors.New("present a client certificate, or a WS-Security UsernameToken")
 	}
 	switch {
 	case errors.Is(err, certs.ErrBusy):

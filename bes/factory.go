@@ -7,6 +7,7 @@ import (
 	"github.com/beevik/etree"
 
 	"gridgate/bes/protocol"
+	"gridgate/certs"
 	"gridgate/soap"
 )
 
@@ -26,8 +27,8 @@ func (h *handler) attributes(ctx context.Context, c *call, reply *etree.Element)
 		})
 	}
 	lists := protocol.Lists{FactoryURL: h.factoryURL, Resources: c.wants("ContainedResources")}
-	if c.who.Name != "" && c.wants("ActivityReferences") {
-		if lists.Activities, err = h.Federation.IDs(ctx, c.who.Name, mostReferences); err != nil {
+	if c.who.Name != "" && c.who.Need(certs.Read) == nil && c.wants("ActivityReferences") {
+		if lists.Activities, err = h.Federation.IDs(ctx, c.who, mostReferences); err != nil {
 			return err
 		}
 	}
@@ -42,7 +43,7 @@ func (c *call) wants(list string) bool {
 }
 
 func (h *handler) list(ctx context.Context, c *call, reply *etree.Element) error {
-	ids, err := h.Federation.IDs(ctx, c.who.Name, math.MaxInt)
+	ids, err := h.Federation.IDs(ctx, c.who, math.MaxInt)
 	for _, id := range ids {
 		gg.AddText(reply, "ID", string(id))
 	}

@@ -22,12 +22,13 @@ type rationedBody struct {
 	hasTurn bool
 }
 
-// bodyOf is the request's body, rationed unless a certificate vouches for it. Call done once it is parsed.
+// bodyOf is the request's body, rationed unless it is small or a certificate or token vouches for it. Call done once it is parsed.
 func (h *handler) bodyOf(r *http.Request) (body io.Reader, done func()) {
-	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
-		if _, err := h.Auth.Certificate(r.TLS.PeerCertificates); err == nil {
-			return r.Body, func() {}
-		}
+	if r.ContentLength >= 0 && r.ContentLength <= largeMessageBytes {
+		return r.Body, func() {}
+	}
+	if _, err := h.Auth.Request(r); err == nil {
+		return r.Body, func() {}
 	}
 	rationed := &rationedBody{Reader: r.Body, ctx: r.Context(), turns: h.turns}
 	return rationed, func() {

@@ -1,9 +1,11 @@
 package certs
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -53,6 +55,23 @@ func (t *Trust) VerifyHost(chain []*x509.Certificate, host string) error {
 		return err
 	}
 	return (&Credential{Chain: chain}).CheckHost(host)
+}
+
+// VerifyWebHost is VerifyHost for a server that the system's roots may vouch for too.
+func (t *Trust) VerifyWebHost(chain []*x509.Certificate, host string) error {
+	gridErr := t.VerifyHost(chain, host)
+	if gridErr == nil || len(chain) == 0 {
+		return gridErr
+	}
+	intermediates := x509.NewCertPool()
+	for _, cert := range chain[1:] {
+		intermediates.AddCert(cert)
+	}
+	_, err := chain[0].Verify(x509.VerifyOptions{Intermediates: intermediates})
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		return gridErr
+	}
+	return cmp.Or(err, chain[0].VerifyHostname(host))
 }
 
 // CheckHost says why clients would not take c for a host. A certificate with no DNS names is judged by its

@@ -16,10 +16,16 @@ type gridmapEntry struct {
 	line     int
 	dn       string
 	accounts []string
+	// pool is in place of the accounts.
+	pool string
 }
 
-func (e *gridmapEntry) identity(dn string, limited bool) Identity {
-	return Identity{Name: dn, Account: e.accounts[0], OtherAccounts: e.accounts[1:], QueryOnly: limited}
+func (e *gridmapEntry) identity(p *proof) Identity {
+	who := Identity{Name: p.name, VO: p.vo, QueryOnly: p.limited}
+	if e.pool == "" {
+		who.Account, who.OtherAccounts = e.accounts[0], e.accounts[1:]
+	}
+	return who
 }
 
 // gridmap is a parsed grid-mapfile. It does not change once built.
@@ -45,6 +51,9 @@ func parseGridmap(path, text string) *gridmap {
 			continue
 		}
 		entry := &gridmapEntry{line: i + 1, dn: normalDN(dn), accounts: accounts}
+		if pool, isPool := strings.CutPrefix(accounts[0], "."); isPool {
+			entry.pool = pool
+		}
 		m.entries = append(m.entries, entry)
 		if key := strings.ToLower(entry.dn); m.first[key] == nil {
 			m.first[key] = entry
@@ -85,10 +94,10 @@ func parseAccounts(list string) ([]string, error) {
 		return nil, errors.New("no account follows the DN")
 	}
 	for _, account := range accounts {
-		if account[0] == '.' {
-			return nil, fmt.Errorf("%s names a pool of accounts, which a grid-mapfile cannot use here", account)
+		if account[0] == '.' && len(accounts) > 1 {
+			return nil, fmt.Errorf("%s names a pool, which must be alone on its line", account)
 		}
-		if !accountName.MatchString(account) {
+		if !accountName.MatchString(strings.TrimPrefix(account, ".")) {
 			return nil, fmt.Errorf("%q is not an account name (a DN with blanks needs double quotes)", account)
 		}
 	}

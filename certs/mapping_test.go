@@ -1,6 +1,7 @@
 package certs_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -15,11 +16,11 @@ import (
 
 func withGridmap(t *testing.T, content string, rules ...certs.Rule) *certs.Authenticator {
 	path := write(t, filepath.Join(t.TempDir(), "grid-mapfile"), content)
-	return testenv.Must(certs.NewAuthenticator(nil, rules, path, nil))
+	return testenv.Must(certs.NewAuthenticator(nil, certs.AuthOptions{Policy: certs.Policy{Rules: rules, Gridmap: path}}))
 }
 
 func accountsOf(auth *certs.Authenticator, dn string) string {
-	match := auth.Whois(dn).Match
+	match := auth.Whois(context.Background(), dn).Match
 	if match == nil {
 		return ""
 	}
@@ -51,7 +52,7 @@ func TestGridmapLines(t *testing.T) {
 		{file: `“/CN=a” ann`, dn: "/CN=a", problem: "straight double quotes"},
 		{file: `"CN=a,O=Lab" ann`, dn: "/O=Lab/CN=a", problem: "not a DN in slash form"},
 		{file: `/O=My Lab/CN=a ann`, dn: "/O=My", problem: "a DN with blanks needs double quotes"},
-		{file: `"/CN=a" .pool`, dn: "/CN=a", problem: "names a pool"},
+		{file: `"/CN=a" .pool`, dn: "/CN=a", problem: "no pool pool"},
 		{file: `"/CN=a" ../root`, dn: "/CN=a", problem: "line 1"},
 	} {
 		t.Run(c.file, func(t *testing.T) {
@@ -78,7 +79,7 @@ func TestWildcardsInRules(t *testing.T) {
 		{"/CN=a", "/O=x/CN=a", false},
 	} {
 		auth := withGridmap(t, "", certs.Rule{DN: c.pattern, Account: "ann"})
-		if got := auth.Whois(c.dn).Mapped; got != c.matches {
+		if got := auth.Whois(t.Context(), c.dn).Mapped; got != c.matches {
 			t.Errorf("%s on %s: got %v", c.pattern, c.dn, got)
 		}
 	}
@@ -103,7 +104,7 @@ func TestWhatAChainIsGranted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.want.Name = aliceDN
-			auth := testenv.Must(certs.NewAuthenticator(s.trust, c.rules, gridmap, nil))
+			auth := testenv.Must(certs.NewAuthenticator(s.trust, certs.AuthOptions{Policy: certs.Policy{Rules: c.rules, Gridmap: gridmap}}))
 			testenv.WantEqual(t, testenv.Must(auth.Certificate(c.cred.Chain)), c.want)
 		})
 	}
@@ -112,10 +113,10 @@ func TestWhatAChainIsGranted(t *testing.T) {
 func TestTheGridmapIsFollowed(t *testing.T) {
 	s := newSite(t)
 	path := filepath.Join(s.dir, "grid-mapfile")
-	_, err := certs.NewAuthenticator(s.trust, nil, path, nil)
+	_, err := certs.NewAuthenticator(s.trust, certs.AuthOptions{Policy: certs.Policy{Gridmap: path}})
 	testenv.WantError(t, err, "the grid-mapfile cannot be read")
 
-	auth := testenv.Must(certs.NewAuthenticator(s.trust, nil, write(t, path, ""), nil))
+	auth := testenv.Must(certs.NewAuthenticator(s.trust, certs.AuthOptions{Policy: certs.Policy{Gridmap: write(t, path, "")}}))
 	for _, account := range []string{"one", "two", "one"} { // of one size, and written at once
 		write(t, path, aliceDN+" "+account)
 		testenv.WantEqual(t, testenv.Must(auth.Certificate(s.alice.Proxy.Chain)).Account, account)
@@ -130,10 +131,10 @@ func TestTheGridmapIsFollowed(t *testing.T) {
 func TestWhoisExplainsEachStep(t *testing.T) {
 	auth := withGridmap(t, "/O=Lab/CN=a filed\n/O=Lab/CN=A hidden\nnonsense\n",
 		certs.Rule{DN: "/O=Other/*", Account: "other"}, certs.Rule{DN: "/O=Lab/*", Account: "lab"})
-	testenv.WantEqual(t, auth.Whois("/O=Lab/CN=a").Steps, []string{
+	testenv.WantEqual(t, auth.Whois(t.Context(), "/O=Lab/CN=a").Steps, []string{
 		"rule 1 is for /O=Other/*", "rule 2 matches, and gives the account lab", "grid-mapfile line 1 matches too, but rule 2 comes first",
 	})
-	if steps := auth.Whois("/CN=b").Steps; !strings.Contains(steps[len(steps)-1], "line 3") {
+	if steps := auth.Whois(t.Context(), "/CN=b").Steps; !strings.Contains(steps[len(steps)-1], "line 3") {
 		t.Errorf("the faulty line is not among %q", steps)
 	}
 	var sources []string
@@ -141,4 +142,12 @@ func TestWhoisExplainsEachStep(t *testing.T) {
 		sources = append(sources, mapping.Source)
 	}
 	testenv.WantEqual(t, sources, []string{"rule 1", "rule 2", "grid-mapfile line 1"})
+}
+
+func TestPoolRanges(t *testing.T) {
+	testenv.WantEqual(t, testenv.Must(certs.ExpandPool([]string{"solo", "vo08..vo10", "u9 .. u10"})), []string{"solo", "vo08", "vo09", "vo10", "u9", "u10"})
+	for entry, words := range map[string]string{"a1..b2": "not a range", "a2..a1": "upwards", "a1..a999999": "at most", "a b": "not an account"} {
+		_, err := certs.ExpandPool([]string{entry})
+		testenv.WantError(t, err, words)
+	}
 }

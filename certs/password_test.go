@@ -38,7 +38,7 @@ func TestPasswords(t *testing.T) {
 func TestFaultyRulesAreNamed(t *testing.T) {
 	sound := login("ann", "x")
 	for want, rule := range map[string]certs.Rule{
-		"needs a dn or a username":          {Account: "a"},
+		"needs a dn, an fqan":               {Account: "a"},
 		"not in slash form":                 {DN: "CN=a,O=b", Account: "a"},
 		"needs an account":                  {DN: "/CN=a"},
 		"go together":                       {Username: "b", Account: "a"},
@@ -47,7 +47,7 @@ func TestFaultyRulesAreNamed(t *testing.T) {
 		"its dn may not hold *":             {DN: "/CN=*", Username: "b", PasswordHash: sound.PasswordHash, Account: "a"},
 		"rule 2: an earlier rule has the u": sound,
 	} {
-		_, err := certs.NewAuthenticator(nil, []certs.Rule{sound, rule}, "", nil)
+		_, err := certs.NewAuthenticator(nil, certs.AuthOptions{Policy: certs.Policy{Rules: []certs.Rule{sound, rule}}})
 		testenv.WantError(t, err, want)
 	}
 }

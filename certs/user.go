@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -81,4 +82,16 @@ func inGlobusHome(name string) (path string, exists bool) {
 	path = filepath.Join(home, ".globus", name)
 	_, err = os.Stat(path)
 	return path, err == nil
+}
+
+// UserToken is the bearer token in BEARER_TOKEN or in the file BEARER_TOKEN_FILE, or empty if neither is set.
+func UserToken() (string, error) {
+	text, file := os.Getenv("BEARER_TOKEN"), os.Getenv("BEARER_TOKEN_FILE")
+	if strings.TrimSpace(text) == "" && file != "" {
+		content, err := os.ReadFile(file)
+		if text = decodeText(content); err != nil {
+			return "", fmt.Errorf("BEARER_TOKEN_FILE: %w", err)
+		}
+	}
+	return strings.TrimSpace(text), nil
 }

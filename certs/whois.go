@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"context"
 	"fmt"
 	"strings"
 )
@@ -10,9 +11,13 @@ type Mapping struct {
 	// Source is "rule N", counted from 1, or "grid-mapfile line N".
 	Source string `json:"source"`
 	// DN may hold * in a rule.
-	DN            string            `json:"dn,omitempty"`
-	Username      string            `json:"username,omitempty"`
+	DN       string `json:"dn,omitempty"`
+	Username string `json:"username,omitempty"`
+	// Many says that more than one identity can match.
+	Many bool `json:"many"`
+	// Account is empty for a Pool from which none has been leased.
 	Account       string            `json:"account"`
+	Pool          string            `json:"pool,omitempty"`
 	Accounts      map[string]string `json:"accounts,omitempty"`
 	OtherAccounts []string          `json:"other_accounts,omitempty"`
 	// Backends is empty where all are allowed.
@@ -22,29 +27,33 @@ type Mapping struct {
 	AcceptLimited bool     `json:"accept_limited"`
 }
 
-// Explanation says how a DN or a user name is mapped, and why.
+// Explanation says how a name or a credential is mapped, and why.
 type Explanation struct {
-	// Name is the name asked about, as the gateway spells it.
-	Name   string `json:"name"`
-	Mapped bool   `json:"mapped"`
-	// Match is nil if nothing matches.
+	// Name is the one asked about, as the gateway spells it.
+	Name string `json:"name"`
+	VO   string `json:"vo,omitempty"`
+	// Groups are the FQANs that were verified, or a token's groups.
+	Groups []string `json:"groups,omitempty"`
+	Mapped bool     `json:"mapped"`
+	// Match is nil unless it is mapped.
 	Match *Mapping `json:"match,omitempty"`
-	// Steps has one sentence for each rule, and one for the grid-mapfile.
+	// Steps has one sentence for each rule, and for each other thing that counted.
 	Steps []string `json:"steps"`
 }
 
 func ruleSource(index int) string { return fmt.Sprintf("rule %d", index+1) }
 
 func (r *Rule) mapping(index int) Mapping {
+	one := r.Username != "" || (r.DN+r.Subject != "" && !strings.Contains(r.DN+r.Subject, "*"))
 	return Mapping{
-		Source: ruleSource(index), DN: r.DN, Username: r.Username, Account: r.Account, Accounts: r.Accounts,
+		Source: ruleSource(index), DN: r.DN, Username: r.Username, Many: !one, Account: r.Account, Pool: r.Pool, Accounts: r.Accounts,
 		Backends: r.Backends, Admin: r.Admin, Gateway: r.Gateway, AcceptLimited: r.AcceptLimited,
 	}
 }
 
 func (e *gridmapEntry) mapping() Mapping {
-	source := fmt.Sprintf("grid-mapfile line %d", e.line)
-	return Mapping{Source: source, DN: e.dn, Account: e.accounts[0], OtherAccounts: e.accounts[1:]}
+	who := e.identity(&proof{})
+	return Mapping{Source: fmt.Sprintf("grid-mapfile line %d", e.line), DN: e.dn, Account: who.Account, Pool: e.pool, OtherAccounts: who.OtherAccounts}
 }
 
 // Mappings lists every rule, then every sound line of the grid-mapfile that no earlier line hides.
@@ -62,32 +71,56 @@ func (a *Authenticator) Mappings() []Mapping {
 	return all
 }
 
-// Whois explains the mapping of a DN in slash form, or of a user name. It verifies nothing.
-func (a *Authenticator) Whois(name string) Explanation {
-	e := Explanation{Name: name, Steps: []string{}}
-	isDN := strings.HasPrefix(name, "/")
-	if isDN {
-		e.Name = normalDN(name)
+// Whois explains the mapping of an identity's name, and takes no lease. Certificates in PEM or a token may stand
+// for the name, and are verified first.
+func (a *Authenticator) Whois(ctx context.Context, text string) Explanation {
+	p, err := a.prove(ctx, text)
+	if err != nil {
+		return Explanation{Name: "the credential", Steps: []string{err.Error()}}
 	}
-	folded := foldDN(name)
+	e := Explanation{Name: p.name, Groups: p.groups, Steps: []string{}}
+	for _, doubt := range p.doubts {
+		e.stepf("%v", doubt)
+	}
+	for _, right := range p.lacks {
+		e.stepf("the token lacks the scope %s", right)
+	}
 	for i, rule := range a.rules {
-		switch {
-		case isDN && rule.matches(folded), !isDN && name != "" && rule.Username == name:
+		if wanted := rule.mismatch(p); wanted == "" {
 			e.matched(rule.mapping(i))
-		case isDN && rule.DN == "":
-			e.stepf("%s is for a password, not a certificate", ruleSource(i))
-		case isDN:
-			e.stepf("%s is for %s", ruleSource(i), rule.DN)
-		case rule.Username == "":
-			e.stepf("%s is for a certificate, and a DN starts with a slash", ruleSource(i))
-		default:
-			e.stepf("%s is for the user name %s", ruleSource(i), rule.Username)
+		} else {
+			e.stepf("%s is for %s", ruleSource(i), wanted)
 		}
 	}
-	if isDN && a.gridmap.file.path != "" {
-		e.consult(a.gridmap.current(), folded)
+	if p.foldedDN != "" && a.Gridmap != "" {
+		e.consult(a.gridmap.current(), p.foldedDN)
+	}
+	who, pool, err := a.grant(p)
+	if e.Match == nil {
+		return e
+	}
+	if err == nil && pool != "" && a.Leases != nil {
+		e.Match.Account, err = a.Leases.Held(who.Name, a.pools[pool])
+	}
+	if e.VO, e.Match.Backends, e.Mapped = who.VO, who.Backends, err == nil; err != nil {
+		e.stepf("but %v", err)
+		e.Match = nil
 	}
 	return e
+}
+
+func (a *Authenticator) prove(ctx context.Context, text string) (*proof, error) {
+	switch {
+	case strings.Contains(text, "-----BEGIN"):
+		chain, err := ParseChain([]byte(text))
+		if err != nil {
+			return nil, err
+		}
+		return a.proveChain(chain)
+	case strings.HasPrefix(text, "eyJ") && strings.Count(text, ".") == 2: // {" in base 64
+		return a.proveToken(ctx, text)
+	}
+	return a.claimed(text), nil
 }
 
 func (e *Explanation) consult(gridmap *gridmap, foldedDN string) {
@@ -105,12 +138,16 @@ func (e *Explanation) consult(gridmap *gridmap, foldedDN string) {
 }
 
 func (e *Explanation) matched(m Mapping) {
-	if e.Mapped {
+	switch {
+	case e.Match != nil:
 		e.stepf("%s matches too, but %s comes first", m.Source, e.Match.Source)
 		return
+	case m.Pool != "":
+		e.stepf("%s matches, and gives an account of the pool %s", m.Source, m.Pool)
+	default:
+		e.stepf("%s matches, and gives the account %s", m.Source, m.Account)
 	}
-	e.Mapped, e.Match = true, &m
-	e.stepf("%s matches, and gives the account %s", m.Source, m.Account)
+	e.Match = &m
 }
 
 func (e *Explanation) stepf(format string, args ...any) {

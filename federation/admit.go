@@ -126,6 +126,9 @@ func (f *Federation) accepting(ctx context.Context) (bool, error) {
 
 // SetAccepting opens or closes the site to new jobs, until an admin says otherwise.
 func (f *Federation) SetAccepting(ctx context.Context, who certs.Identity, accepting bool) error {
+	if err := who.Need(certs.Modify); err != nil {
+		return err
+	}
 	if !who.Admin {
 		return job.Errorf(job.Denied, "only an admin may open or close the site")
 	}

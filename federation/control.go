@@ -12,6 +12,13 @@ import (
 
 // updateAs is update on behalf of the job's owner or an admin.
 func (f *Federation) updateAs(ctx context.Context, who certs.Identity, id job.ID, change func(*draft) error) (*job.Job, error) {
+	return f.updateWith(ctx, who, certs.Modify, id, change)
+}
+
+func (f *Federation) updateWith(ctx context.Context, who certs.Identity, right certs.Right, id job.ID, change func(*draft) error) (*job.Job, error) {
+	if err := who.Need(right); err != nil {
+		return nil, err
+	}
 	return f.update(ctx, id, func(d *draft) error {
 		if !mayReach(who, d.Job) {
 			return notFound(id)
@@ -51,7 +58,7 @@ func (f *Federation) Abort(ctx context.Context, who certs.Identity, id job.ID, c
 }
 
 func (f *Federation) stopJob(ctx context.Context, who certs.Identity, id job.ID, cause func(*job.Job) *job.Error) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+	return f.updateWith(ctx, who, certs.Cancel, id, func(d *draft) error {
 		switch {
 		case d.State == job.Cancelled, d.Stop != nil && !d.State.Final():
 			return errUnchanged
@@ -105,7 +112,7 @@ func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, a
 
 // Commit releases a job that was submitted with CommitWithin. Committing it again changes nothing.
 func (f *Federation) Commit(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+	return f.updateWith(ctx, who, certs.Create, id, func(d *draft) error {
 		switch {
 		case !d.AwaitsCommit:
 			return errUnchanged

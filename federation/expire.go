@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -26,7 +27,7 @@ func nextDeadline(j *job.Job) time.Time {
 
 // DestroyAt has a job cancelled and forgotten at a time, or with the zero time kept as any other is.
 func (f *Federation) DestroyAt(ctx context.Context, who certs.Identity, id job.ID, at time.Time) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+	return f.updateWith(ctx, who, certs.Cancel, id, func(d *draft) error {
 		d.DestroyAt = at
 		return nil
 	})
@@ -75,8 +76,8 @@ func (f *Federation) expire(ctx context.Context, id job.ID) error {
 
 // Clean removes a final job's files and forgets the job.
 func (f *Federation) Clean(ctx context.Context, who certs.Identity, id job.ID) error {
-	j, err := f.Job(ctx, who, id)
-	if err != nil {
+	j, err := f.Job(ctx, who.Reading(), id)
+	if err = cmp.Or(who.Need(certs.Cancel), err); err != nil {
 		return err
 	}
 	if !j.State.Final() {

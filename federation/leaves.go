@@ -72,6 +72,19 @@ func (f *forest) add(backend string, leaves []job.Leaf, free int) {
 	}
 }
 
+// of lists the leaves of some backends, each once.
+func (f *forest) of(backends []string) (leaves []*job.Leaf) {
+	seen := map[*job.Leaf]bool{}
+	for _, backend := range backends {
+		for _, leaf := range f.byBackend[backend] {
+			if !seen[leaf] {
+				leaves, seen[leaf] = append(leaves, leaf), true
+			}
+		}
+	}
+	return leaves
+}
+
 // reserve takes what waiting jobs ask for out of the leaves that they can use.
 func (f *forest) reserve(demands []demand) {
 	for _, d := range demands {

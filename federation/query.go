@@ -17,6 +17,9 @@ func mayReach(who certs.Identity, j *job.Job) bool { return who.Admin || j.Belon
 
 // Job returns a job to its owner or an admin. To anybody else it does not exist.
 func (f *Federation) Job(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
+	if err := who.Need(certs.Read); err != nil {
+		return nil, err
+	}
 	j, _, err := f.load(ctx, id)
 	if err == nil && !mayReach(who, j) {
 		return nil, notFound(id)
@@ -26,6 +29,9 @@ func (f *Federation) Job(ctx context.Context, who certs.Identity, id job.ID) (*j
 
 // Wait blocks until a job meets a condition. If ctx ends first, the latest job comes with its error.
 func (f *Federation) Wait(ctx context.Context, who certs.Identity, id job.ID, until func(*job.Job) bool) (*job.Job, error) {
+	if err := who.Need(certs.Read); err != nil {
+		return nil, err
+	}
 	j, err := f.wait(ctx, id, func(j *job.Job) bool { return !mayReach(who, j) || until(j) })
 	if j != nil && !mayReach(who, j) {
 		return nil, notFound(id)
@@ -71,6 +77,10 @@ func (f *Federation) Jobs(ctx context.Context, who certs.Identity, filter Filter
 		index = ownerIndex + filter.Owner
 	}
 	return func(yield func(*job.Job, error) bool) {
+		if err := who.Need(certs.Read); err != nil {
+			yield(nil, err)
+			return
+		}
 		for id, err := range f.entries(ctx, index, listPage) {
 			var j *job.Job
 			if err == nil {
@@ -88,9 +98,12 @@ func (f *Federation) Jobs(ctx context.Context, who certs.Identity, filter Filter
 	}
 }
 
-// IDs lists up to limit of an owner's jobs, oldest first, without reading them.
-func (f *Federation) IDs(ctx context.Context, owner string, limit int) ([]job.ID, error) {
-	return f.idsIn(ctx, ownerIndex+owner, limit)
+// IDs lists up to limit of the caller's jobs, oldest first, without reading them.
+func (f *Federation) IDs(ctx context.Context, who certs.Identity, limit int) ([]job.ID, error) {
+	if err := who.Need(certs.Read); err != nil {
+		return nil, err
+	}
+	return f.idsIn(ctx, ownerIndex+who.Name, limit)
 }
 
 func (f *Federation) idsIn(ctx context.Context, index string, limit int) ([]job.ID, error) {

@@ -21,6 +21,7 @@ const (
 	secretsKind  = "secrets"  // by job id: sealed secrets
 	repeatKind   = "repeat"   // by the hash of an owner and an idempotency key: a job id
 	resourceKind = "resource" // by its id: a sealed Resource
+	leaseKind    = "lease"    // by account: a Lease
 	siteKind     = "site"     // "closed" exists while no jobs are accepted, and "drained/" + backend while that is
 
 	allIndex        = "all"         // job ids, which sort by age
@@ -30,6 +31,7 @@ const (
 	outboxIndex     = "outbox"      // due entries
 	deadlineIndex   = "deadline"    // due entries
 	resourceIndex   = "resource/"   // + kind, a slash and the owner: resource ids
+	leaseIndex      = "lease"       // leased accounts; + a slash and a holder: that one's
 	lapseIndex      = "lapse"       // due entries of resources
 	delegationIndex = "delegation/" // + a resource's id: the unfinished jobs whose proxy it gave
 
@@ -41,6 +43,7 @@ const (
 	claimedCounter    = "claimed/"  // + backend: the slots of its attempts
 	wantedCounter     = "wanted/"   // + class: the slots of its waiting jobs
 	parentCounter     = "parent/"   // + a parent gateway's opaque name, a slash and one of the last two: its jobs' part of that
+	voCounter         = "vo/"       // + a VO, a slash and "running" or "waiting": its jobs
 	drainedCounter    = "drained/"  // + backend: 1 while it is drained
 	resourceCounters  = "resources" // by owner: how many
 	ownerCounters     = "owner"     // by owner: unfinished jobs
@@ -92,6 +95,12 @@ func footprintOf(j *job.Job) footprint {
 		}
 	}
 
+	addJob := func(name string) {
+		if add(name, 1); j.VO != "" {
+			add(voCounter+j.VO+"/"+name, 1)
+		}
+	}
+
 	id := string(j.ID)
 	index(allIndex, id)
 	index(ownerIndex+j.Owner, id)
@@ -118,11 +127,11 @@ func footprintOf(j *job.Job) footprint {
 	case job.Waiting:
 		index(waitingIndex+classOf(j.Eligible), id)
 		addSlots(wantedCounter+classOf(j.Eligible), j.Spec.SlotCount())
-		add(waitingCounter, 1)
+		addJob(waitingCounter)
 	case job.StagingIn, job.Queued:
-		add(waitingCounter, 1)
+		addJob(waitingCounter)
 	case job.Running, job.Suspended:
-		add(runningCounter, 1)
+		addJob(runningCounter)
 	}
 	return fp
 }

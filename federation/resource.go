@@ -103,6 +103,9 @@ func (f *Federation) checkResource(r *Resource, who certs.Identity, kind string,
 func (f *Federation) Keep(ctx context.Context, who certs.Identity, r Resource) error {
 	r.Owner = who.Name
 	if r.Callback != nil {
+		if err := who.Need(certs.Read); err != nil {
+			return err
+		}
 		if standing, err := f.Resources(ctx, who, standingKind, maxCallbacks/2); err != nil || len(standing) == maxCallbacks/2 {
 			return cmp.Or[error](err, job.Errorf(job.OverLimit, "you have %d subscriptions to all your jobs, which is the limit", len(standing)))
 		}
@@ -171,6 +174,14 @@ func (f *Federation) lapse(ctx context.Context, id job.ID) error {
 
 // RenewAll is Renew for the unfinished jobs that were submitted with a delegation.
 func (f *Federation) RenewAll(ctx context.Context, who certs.Identity, delegation job.ID, proxy *certs.Credential) error {
+	if err := who.Need(certs.Modify); err != nil {
+		// A new delegation has no jobs, so whoever may submit can make one.
+		ids, unread := f.idsIn(ctx, delegationIndex+string(delegation), 1)
+		if len(ids) > 0 {
+			return err
+		}
+		return unread
+	}
 	const width = 32
 	var renewing errgroup.Group
 	renewing.SetLimit(width)

@@ -1,6 +1,8 @@
 package federation
 
 import (
+	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +18,7 @@ const idVariable = "GRIDGATE_JOB_ID"
 const (
 	viaVariable   = "GRIDGATE_VIA"
 	ownerVariable = "GRIDGATE_OWNER"
+	voVariable    = "GRIDGATE_VO"
 	// These hold what a job from GridWay asks of the backends at each level.
 	requirementsVariable = "GRIDGATE_REQUIREMENTS"
 	rankVariable         = "GRIDGATE_RANK"
@@ -34,6 +37,7 @@ func (f *Federation) takeRoute(j *job.Job, caller certs.Identity) (certs.Identit
 	j.Spec.Environment = maps.Clone(env)
 	delete(j.Spec.Environment, viaVariable)
 	delete(j.Spec.Environment, ownerVariable)
+	delete(j.Spec.Environment, voVariable)
 	delete(j.Spec.Environment, SenderVariable)
 	delete(j.Spec.Environment, requirementsVariable)
 	delete(j.Spec.Environment, rankVariable)
@@ -49,12 +53,14 @@ func (f *Federation) takeRoute(j *job.Job, caller certs.Identity) (certs.Identit
 	}
 	j.Agent = caller.Name
 	if identify := f.current.Load().Identify; identify != nil {
-		if own, mapped := identify(owner); mapped {
+		if own, err := identify(owner, env[voVariable]); err == nil {
 			return own, nil
+		} else if !errors.Is(err, certs.ErrUnmapped) {
+			return caller, job.Errorf(job.Denied, "%v", err)
 		}
 	}
 	// The parent could have sent the job as its own, so its mapping grants nothing new.
-	caller.Name = owner
+	caller.Name, caller.VO = owner, cmp.Or(env[voVariable], caller.VO)
 	return caller, nil
 }
 
@@ -67,6 +73,9 @@ func (t *Task) Forwarded() map[string]string {
 	env[viaVariable], env[ownerVariable] = strings.Join(append(slices.Clone(t.Job.Via), t.gateway), " "), t.Job.Owner
 	if gw := t.Spec.GridWay; gw != nil {
 		env[requirementsVariable], env[rankVariable] = gw.Requirements, gw.Rank
+	}
+	if delete(env, voVariable); t.Job.VO != "" {
+		env[voVariable] = t.Job.VO
 	}
 	return env
 }

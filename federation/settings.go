@@ -22,8 +22,12 @@ type Settings struct {
 	Retry    Retry
 	Stager   Stager
 	Endpoint Endpoint
-	// Identify maps the owner whom a parent gateway names. It may be nil.
-	Identify func(name string) (who certs.Identity, mapped bool)
+	// Identify maps the owner whom a parent gateway names, and Banned says why one's jobs may no longer start.
+	// Either may be nil.
+	Identify func(name, vo string) (certs.Identity, error)
+	Banned   func(name, vo string) error
+	// VOs are those whose slots are published.
+	VOs []certs.VO
 	// Notifiers are keyed by job.Callback.Protocol.
 	Notifiers map[string]Notifier
 }

@@ -17,8 +17,8 @@ import (
 // those of another parent with the same credential.
 func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queue string) (job.Share, error) {
 	members := f.current.Load().named(who.Backends, []string{cmp.Or(queue, job.AnyQueue)})
-	if who.QueryOnly {
-		return job.Share{}, errLimitedProxy
+	if err := maySubmit(who); err != nil {
+		return job.Share{}, err
 	}
 	if len(members) == 0 {
 		return job.Share{}, job.Errorf(job.UnknownQueue, "there is no queue %q that %s may use", queue, who.Name)
@@ -32,7 +32,7 @@ func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queu
 		return job.Share{}, err
 	}
 	_, leaves := survey(members, counters, f.now())
-	for _, leaf := range leaves {
+	for _, leaf := range leaves.all {
 		share.Leaves = append(share.Leaves, *leaf)
 	}
 
@@ -44,7 +44,7 @@ func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queu
 		}
 	}
 	_, leaves = survey(members, others, f.now())
-	total, free := sumOf(leaves)
+	total, free := sumOf(leaves.all)
 	share.Total, share.Foreign = total, total-free
 	for _, m := range members {
 		site := m.latest.Load().site

@@ -17,8 +17,16 @@ type Snapshot struct {
 	// Jobs counts all that are stored, final ones too.
 	Jobs     int             `json:"jobs"`
 	Backends []BackendStatus `json:"backends"`
+	VOs      []VOStatus      `json:"vos,omitempty"`
 	// Gateways are this one's id, and then those of the others through which it reaches slots.
 	Gateways []string `json:"-"`
+}
+
+// VOStatus is the slots that one VO can use, and its own jobs.
+type VOStatus struct {
+	Name     string    `json:"name"`
+	Slots    job.Slots `json:"slots"`
+	Backends []string  `json:"backends"`
 }
 
 // BackendStatus is one backend in a Snapshot.
@@ -49,19 +57,31 @@ func (f *Federation) Site(ctx context.Context) (Snapshot, error) {
 	if snapshot.Accepting, err = f.accepting(ctx); err != nil {
 		return Snapshot{}, err
 	}
-	var leaves []*job.Leaf
-	snapshot.Backends, leaves = survey(f.current.Load().members, counters, f.now())
-	snapshot.Gateways = f.gatewaysOf(leaves)
-	total, free := sumOf(leaves)
-	snapshot.Slots = job.Slots{
-		Total: total, Free: free, Used: total - free, Running: int(counters[runningCounter]), Waiting: int(counters[waitingCounter]),
+	config := f.current.Load()
+	var leaves forest
+	snapshot.Backends, leaves = survey(config.members, counters, f.now())
+	snapshot.Gateways, snapshot.Slots = f.gatewaysOf(leaves.all), slotsOf(leaves.all, counters, "")
+	for _, vo := range config.VOs {
+		status := VOStatus{Name: vo.Name}
+		for _, m := range config.named(vo.Backends, nil) {
+			status.Backends = append(status.Backends, m.Name)
+		}
+		status.Slots = slotsOf(leaves.of(status.Backends), counters, voCounter+vo.Name+"/")
+		snapshot.VOs = append(snapshot.VOs, status)
 	}
 	return snapshot, nil
 }
 
+func slotsOf(leaves []*job.Leaf, counters map[string]int64, prefix string) job.Slots {
+	total, free := sumOf(leaves)
+	return job.Slots{
+		Total: total, Free: free, Used: total - free, Running: int(counters[prefix+runningCounter]), Waiting: int(counters[prefix+waitingCounter]),
+	}
+}
+
 // survey describes backends, and lists their leaves with what is free once every waiting job has its slots.
-func survey(members []*member, counters map[string]int64, now time.Time) (backends []BackendStatus, all []*job.Leaf) {
-	leaves := forest{byID: map[string]*job.Leaf{}, byBackend: map[string][]*job.Leaf{}}
+func survey(members []*member, counters map[string]int64, now time.Time) (backends []BackendStatus, leaves forest) {
+	leaves = forest{byID: map[string]*job.Leaf{}, byBackend: map[string][]*job.Leaf{}}
 	for _, m := range members {
 		latest := m.latest.Load()
 		status, usable := m.status(latest, counters, now)
@@ -73,7 +93,7 @@ func survey(members []*member, counters map[string]int64, now time.Time) (backen
 	for i := range backends {
 		backends[i].Total, backends[i].Free = sumOf(leaves.byBackend[backends[i].Name])
 	}
-	return backends, leaves.all
+	return backends, leaves
 }
 
 func (m *member) status(latest *reading, counters map[string]int64, now time.Time) (status BackendStatus, usable bool) {

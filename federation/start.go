@@ -47,6 +47,11 @@ func (d *driver) start(ctx context.Context, j *job.Job) error {
 	if !d.submitted && isStopped(j) {
 		return d.record(ctx, Ended(j.Stop))
 	}
+	if banned := d.current.Load().Banned; banned != nil && !d.submitted {
+		if err := banned(j.Owner, j.VO); err != nil {
+			return d.record(ctx, Ended(job.Errorf(job.SystemCancelled, "%v", err)))
+		}
+	}
 	if !j.Staged {
 		failure, err := d.stageIn(ctx, j)
 		if err != nil {

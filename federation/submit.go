@@ -48,10 +48,17 @@ type Source struct {
 
 var errLimitedProxy = job.Errorf(job.Denied, "a limited proxy may not submit jobs here: use a full one")
 
+func maySubmit(who certs.Identity) error {
+	if who.QueryOnly {
+		return errLimitedProxy
+	}
+	return who.Need(certs.Create)
+}
+
 // Submit accepts a job. It returns only once the job is durable.
 func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission Submission) (*job.Job, error) {
-	if who.QueryOnly {
-		return nil, errLimitedProxy
+	if err := maySubmit(who); err != nil {
+		return nil, err
 	}
 	repeatKey := repeatKeyOf(who.Name, submission.Key)
 	if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {
@@ -97,7 +104,7 @@ func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draf
 	if err != nil {
 		return nil, err
 	}
-	j.Owner, j.Account = who.Name, who.Account
+	j.Owner, j.VO, j.Account = who.Name, who.VO, who.Account
 	j.Grant = job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends, Batch: who.Batch}
 	if j.ID == "" {
 		j.ID = f.NewID()

@@ -36,12 +36,15 @@ type Options struct {
 	TLS *tls.Config
 	// Login is for a client with no certificate. It is sent only over TLS.
 	Login *soap.UsernameToken
+	// Token is a bearer token, which is also sent only over TLS.
+	Token string
 }
 
 // Client is safe for concurrent use.
 type Client struct {
 	factory *url.URL
 	login   *soap.UsernameToken
+	token   string
 	http    *http.Client
 }
 
@@ -53,12 +56,12 @@ func New(address string, options Options) (*Client, error) {
 		return nil, fmt.Errorf("%q is not a URL such as https://gate.example.org:8443", address)
 	case factory.User != nil:
 		return nil, errors.New("the URL may not hold a user name or password")
-	case options.Login != nil && factory.Scheme != "https":
-		return nil, errors.New("a password is sent only to an https URL")
+	case (options.Login != nil || options.Token != "") && factory.Scheme != "https":
+		return nil, errors.New("a token or a password is sent only to an https URL")
 	case strings.Trim(factory.Path, "/") == "":
 		factory.Path = "/bes"
 	}
-	return &Client{factory: factory, login: options.Login, http: &http.Client{
+	return &Client{factory: factory, login: options.Login, token: options.Token, http: &http.Client{
 		Transport: &http.Transport{
 			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: options.TLS,
 			TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: replyTimeout,
@@ -110,6 +113,9 @@ func (c *Client) call(ctx context.Context, operation protocol.Operation, body *e
 
 func (c *Client) send(request *http.Request) (*http.Response, error) {
 	request.Header.Set("User-Agent", "gridgate")
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	response, err := c.http.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		if errors.Is(err, io.EOF) {

@@ -28,7 +28,7 @@ func newSite(t *testing.T) *site {
 	rules := []certs.Rule{{DN: s.alice.DN, Account: "a"}, {DN: s.bob.DN, Account: "b"}}
 	s.Server = &gsi.Server{
 		Credential:   func(string, bool) *certs.Credential { return host.Credential },
-		Authenticate: testenv.Must(certs.NewAuthenticator(trust, rules, "", nil)).Certificate,
+		Authenticate: testenv.Must(certs.NewAuthenticator(trust, certs.AuthOptions{Policy: certs.Policy{Rules: rules}})).Certificate,
 		Trust:        trust, Keys: certs.NewKeyPool(1),
 	}
 	return s

@@ -12,6 +12,8 @@ type Job struct {
 	State State  `json:"state"`
 	Owner string `json:"owner"`
 	Spec  Spec   `json:"spec"`
+	// VO is the virtual organisation for which its owner submitted it.
+	VO string `json:"vo,omitempty"`
 	// Agent is the parent gateway that submitted it in its owner's name, and may act as the owner.
 	Agent string `json:"agent,omitempty"`
 	// Sender is the parent gateway's word for the backend through which it sent the job.

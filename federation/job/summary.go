@@ -15,6 +15,7 @@ type Summary struct {
 	Backend  string `json:"backend"`
 	ExitCode *int   `json:"exit_code"`
 	Reason   string `json:"reason"`
+	VO       string `json:"vo,omitempty"`
 	// Signal is the one that ended the program, if any did.
 	Signal int `json:"signal,omitempty"`
 	// Code classifies the Reason of a job that failed or was cancelled.
@@ -33,7 +34,7 @@ type Move struct {
 // Summary sums the job up.
 func (j *Job) Summary() Summary {
 	summary := Summary{
-		ID: j.ID, Name: j.Spec.Name, State: j.State, Owner: j.Owner,
+		ID: j.ID, Name: j.Spec.Name, State: j.State, Owner: j.Owner, VO: j.VO,
 		Backend: j.Backend(), ExitCode: j.ExitCode, Signal: j.Signal, Submitted: j.Submitted(),
 	}
 	for _, attempt := range j.Attempts {

@@ -27,7 +27,7 @@ func newFake(t *testing.T) *fake {
 	host, alice, trust := testenv.Must(ca.Host("localhost")), testenv.Must(ca.User("alice")), testenv.Must(certs.OpenTrust(ca.TrustDir, nil))
 	return &fake{Client: &client.Client{Credential: alice.Proxy, Trust: trust}, hostDN: host.DN, server: &gsi.Server{
 		Credential:   func(string, bool) *certs.Credential { return host.Credential },
-		Authenticate: testenv.Must(certs.NewAuthenticator(trust, []certs.Rule{{DN: alice.DN, Account: "a"}}, "", nil)).Certificate,
+		Authenticate: testenv.Must(certs.NewAuthenticator(trust, certs.AuthOptions{Policy: certs.Policy{Rules: []certs.Rule{{DN: alice.DN, Account: "a"}}}})).Certificate,
 		Trust:        trust, Keys: certs.NewKeyPool(1),
 	}}
 }

@@ -46,7 +46,17 @@ func (c Client) Drain(ctx context.Context, drainage Drainage) (federation.Snapsh
 	return call[federation.Snapshot](ctx, c, "drain", drainage)
 }
 
-// Whois explains how a DN or a user name is mapped.
+// Leases lists the pool accounts that are taken.
+func (c Client) Leases(ctx context.Context) ([]federation.Lease, error) {
+	return call[[]federation.Lease](ctx, c, "leases", struct{}{})
+}
+
+// Release frees a pool account.
+func (c Client) Release(ctx context.Context, account string) (federation.Lease, error) {
+	return call[federation.Lease](ctx, c, "release", account)
+}
+
+// Whois explains how a name, a chain of certificates in PEM or a token is mapped.
 func (c Client) Whois(ctx context.Context, name string) (certs.Explanation, error) {
 	return call[certs.Explanation](ctx, c, "whois", name)
 }

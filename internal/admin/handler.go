@@ -54,7 +54,7 @@ type service struct {
 }
 
 // NewHandler serves a listener from Listen, on a server whose ConnContext is NotePeer.
-func NewHandler(f *federation.Federation, whois func(name string) certs.Explanation, log *slog.Logger) http.Handler {
+func NewHandler(f *federation.Federation, whois func(context.Context, string) certs.Explanation, log *slog.Logger) http.Handler {
 	s, routes := service{f, log}, http.NewServeMux()
 	route(routes, "jobs", s.jobs)
 	route(routes, "job", s.job)
@@ -63,8 +63,15 @@ func NewHandler(f *federation.Federation, whois func(name string) certs.Explanat
 	route(routes, "site", func(ctx context.Context, _ certs.Identity, _ struct{}) (federation.Snapshot, error) {
 		return f.Site(ctx)
 	})
-	route(routes, "whois", func(_ context.Context, _ certs.Identity, name string) (certs.Explanation, error) {
-		return whois(name), nil
+	route(routes, "whois", func(ctx context.Context, _ certs.Identity, text string) (certs.Explanation, error) {
+		return whois(ctx, text), nil
+	})
+	leases := federation.Leases{Federation: f}
+	route(routes, "leases", func(ctx context.Context, _ certs.Identity, _ struct{}) ([]federation.Lease, error) {
+		return leases.List(ctx)
+	})
+	route(routes, "release", func(ctx context.Context, _ certs.Identity, account string) (*federation.Lease, error) {
+		return leases.End(ctx, account)
 	})
 	return routes
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +59,9 @@ func adminCommand() *cobra.Command {
 	verb("backends", "Show each backend's health and slots", "backends --json", cobra.NoArgs, call.backends)
 	verb("drain NAME", "Keep new jobs off a backend, and let those that it has run on", "drain cluster", cobra.ExactArgs(1), call.drain(true))
 	verb("resume NAME", "Bring back a backend that is drained or set aside", "resume cluster", cobra.ExactArgs(1), call.drain(false))
-	verb("whois DN", "Explain how a DN or a user name is mapped", "whois /DC=org/DC=example/CN=alice", cobra.ExactArgs(1), call.whois)
+	verb("whois DN|FILE|TOKEN", "Explain how a name, a token, or the proxy or token in a file is mapped", "whois /tmp/x509up_u1000", cobra.ExactArgs(1), call.whois)
+	verb("leases", "List the pool accounts that are taken", "leases", cobra.NoArgs, call.leases)
+	verb("release ACCOUNT", "Free a pool account for another identity, once you have emptied its home", "release testvo007", cobra.ExactArgs(1), call.release)
 	return cmd
 }
 
@@ -149,25 +150,5 @@ func (c *adminCall) printSite(site federation.Snapshot) error {
 		return err
 	}
 	_, err := fmt.Fprintln(c.out, "\n"+slotsLine(site.Slots))
-	return err
-}
-
-func (c *adminCall) whois(ctx context.Context) error {
-	explanation, err := c.Whois(ctx, c.args[0])
-	if err != nil {
-		return err
-	}
-	if c.asJSON {
-		err = printJSON(c.out, explanation)
-	} else {
-		verdict := "is not mapped"
-		if match := explanation.Match; match != nil {
-			verdict = fmt.Sprintf("runs as %s on %s, by %s", match.Account, cmp.Or(strings.Join(match.Backends, ", "), "any backend"), match.Source)
-		}
-		_, err = fmt.Fprintf(c.out, "%s %s\n  %s\n", printable(explanation.Name), verdict, strings.Join(explanation.Steps, "\n  "))
-	}
-	if err == nil && !explanation.Mapped {
-		return exitStatus(exitFailed)
-	}
 	return err
 }

@@ -25,7 +25,8 @@ func clientCommands() []*cobra.Command {
 }
 
 const siteHelp = `URL is a gateway's https://host:port, or any BES endpoint. The credential and the trusted CAs are found
-as grid tools find them (X509_USER_PROXY, X509_CERT_DIR). With --user, the password is in GRIDGATE_PASSWORD.`
+as grid tools find them (X509_USER_PROXY, X509_CERT_DIR). A token in BEARER_TOKEN or BEARER_TOKEN_FILE
+is used in place of a certificate. With --user, the password is in GRIDGATE_PASSWORD.`
 
 // siteCall is one run of a command against a site.
 type siteCall struct {
@@ -46,19 +47,23 @@ func onSite(cmd *cobra.Command, run func(context.Context, *siteCall) error) *cob
 	cmd.Flags().BoolVar(&call.asJSON, "json", false, "print JSON")
 	user := cmd.Flags().String("user", "", "sign in with this `NAME` and a password, in place of a certificate")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if call.Client, err = connect(args[0], *user); err != nil {
+		token, err := certs.UserToken()
+		if err != nil {
+			return err
+		}
+		if call.Client, err = connect(args[0], *user, token); err != nil {
 			return err
 		}
 		defer call.Close()
 		withheld, err := cmd.Flags().GetBool(noDelegateFlag)
-		call.delegates = err == nil && !withheld && *user == ""
+		call.delegates = err == nil && !withheld && *user+token == ""
 		call.args, call.in, call.out, call.progress = args[1:], cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 		return run(cmd.Context(), call)
 	}
 	return cmd
 }
 
-func connect(address, user string) (*client.Client, error) {
+func connect(address, user, token string) (*client.Client, error) {
 	if !strings.Contains(address, "://") && strings.Contains(address, ":") {
 		address = "https://" + address
 	}
@@ -71,7 +76,10 @@ func connect(address, user string) (*client.Client, error) {
 		options.Login = &soap.UsernameToken{Username: user, Password: password}
 	}
 	if parsed, err := url.Parse(address); err == nil && parsed.Scheme == "https" {
-		if options.TLS, err = userTLS(parsed.Hostname(), user == ""); err != nil {
+		if user == "" {
+			options.Token = token
+		}
+		if options.TLS, err = userTLS(parsed.Hostname(), user+token == ""); err != nil {
 			return nil, err
 		}
 	}

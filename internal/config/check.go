@@ -2,9 +2,7 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -62,34 +60,6 @@ func isHostPort(address string) bool {
 	host, port, splitErr := net.SplitHostPort(address)
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	return splitErr == nil && portErr == nil && !strings.ContainsAny(host, "/ ")
-}
-
-func (c *Config) checkIdentity(f *faults) {
-	if c.Identity.Gridmap == "" && len(c.Identity.Rules) == 0 {
-		f.add("identity", "set gridmap or rules, or nobody can use the gateway")
-	}
-	for i, rule := range c.Identity.Rules {
-		key := fmt.Sprintf("identity.rules[%d]", i)
-		f.check(key, rule.Validate())
-		if rule.Backends != nil && len(rule.Backends) == 0 {
-			f.add(key+".backends", "name at least one, or leave the key out to allow all")
-		}
-		named := map[string][]string{"backends": rule.Backends, "accounts": slices.Sorted(maps.Keys(rule.Accounts))}
-		for i, batch := range rule.Batch {
-			named[fmt.Sprintf("batch[%d].backends", i)] = batch.Backends
-		}
-		for field, used := range named {
-			names := c.backendNames()
-			if field == "backends" {
-				names = append(names, c.discoveryNames()...)
-			}
-			for _, name := range used {
-				if len(names) > 0 && !slices.Contains(names, name) {
-					f.add(key+"."+field, "there is no backend %q; the nearest is %q", name, nearest(name, names))
-				}
-			}
-		}
-	}
 }
 
 func (l *Limits) check(f *faults) {

@@ -24,17 +24,17 @@ type Config struct {
 	User             string `yaml:"user,omitempty"`
 	AllowSameAccount bool   `yaml:"allow_same_account,omitempty"`
 
-	Store     Store     `yaml:"store,omitempty"`
-	Listen    Listen    `yaml:"listen,omitempty"`
-	Advertise Advertise `yaml:"advertise,omitempty"`
-	TLS       TLS       `yaml:"tls,omitempty"`
-	Identity  Identity  `yaml:"identity,omitempty"`
-	Outbound  Outbound  `yaml:"outbound,omitempty"`
-	Staging   Staging   `yaml:"staging"`
-	Limits    Limits    `yaml:"limits"`
-	Retry     Retry     `yaml:"retry"`
-	Log       Log       `yaml:"log,omitempty"`
-	Backends  []Backend `yaml:"backends,omitempty"`
+	Store     Store        `yaml:"store,omitempty"`
+	Listen    Listen       `yaml:"listen,omitempty"`
+	Advertise Advertise    `yaml:"advertise,omitempty"`
+	TLS       TLS          `yaml:"tls,omitempty"`
+	Identity  certs.Policy `yaml:"identity,omitempty"`
+	Outbound  Outbound     `yaml:"outbound,omitempty"`
+	Staging   Staging      `yaml:"staging"`
+	Limits    Limits       `yaml:"limits"`
+	Retry     Retry        `yaml:"retry"`
+	Log       Log          `yaml:"log,omitempty"`
+	Backends  []Backend    `yaml:"backends,omitempty"`
 
 	Discover []Discovery `yaml:"discover,omitempty"`
 }
@@ -63,15 +63,10 @@ type Advertise struct {
 
 // TLS names the host's credential and the trust directory.
 type TLS struct {
-	Cert  string `yaml:"cert,omitempty"`
-	Key   string `yaml:"key,omitempty"`
-	CADir string `yaml:"ca_dir,omitempty"`
-}
-
-// Identity maps callers to accounts: the first rule that matches, and then the grid-mapfile.
-type Identity struct {
-	Gridmap string       `yaml:"gridmap,omitempty"`
-	Rules   []certs.Rule `yaml:"rules,omitempty"`
+	Cert    string `yaml:"cert,omitempty"`
+	Key     string `yaml:"key,omitempty"`
+	CADir   string `yaml:"ca_dir,omitempty"`
+	VOMSDir string `yaml:"voms_dir,omitempty"`
 }
 
 // Outbound widens and narrows the addresses that the gateway dials on a user's word.

@@ -105,7 +105,7 @@ func (c *Config) complete(dir string) {
 	c.SessionDir = cmp.Or(c.SessionDir, filepath.Join(c.DataDir, "sessions"))
 	c.SecretFile = cmp.Or(c.SecretFile, filepath.Join(c.DataDir, "secret"))
 	paths := []*string{&c.DataDir, &c.SessionDir, &c.SecretFile, &c.TLS.Cert, &c.TLS.Key, &c.TLS.CADir, &c.Identity.Gridmap}
-	paths = append(paths, &c.Staging.KnownHosts)
+	paths = append(paths, &c.Staging.KnownHosts, &c.TLS.VOMSDir, &c.Identity.Bans)
 	for i := range c.Staging.LocalRoots {
 		paths = append(paths, &c.Staging.LocalRoots[i])
 	}

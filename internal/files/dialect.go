@@ -47,7 +47,7 @@ func (h *Handler) ServeAs(w http.ResponseWriter, r *http.Request, who certs.Iden
 
 func (h *Handler) remove(c *call) error {
 	ctx := c.request.Context()
-	w, err := h.Federation.Workspace(ctx, c.who, c.id)
+	w, err := h.workspaceToChange(c)
 	switch {
 	case err != nil:
 		return err

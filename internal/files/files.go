@@ -101,24 +101,14 @@ func (h *Handler) authenticate(c *call) (certs.Identity, error) {
 	if query := c.request.URL.Query(); query.Has("pass") || c.area == federation.ControlArea {
 		return h.Federation.Redeem(c.request.Context(), c.id, c.area, query.Get("pass"))
 	}
-	user, password, hasPassword := c.request.BasicAuth()
-	if state := c.request.TLS; !hasPassword && state != nil && len(state.PeerCertificates) > 0 {
-		who, err := h.Auth.Certificate(state.PeerCertificates)
-		if err != nil {
-			return who, refusef(http.StatusForbidden, "%v", err)
-		}
-		return who, nil
-	}
-	var who certs.Identity
-	err := errors.New("present a client certificate, or a user name and password")
-	if hasPassword {
-		who, err = h.Auth.Password(user, password)
-	}
+	who, err := h.Auth.Request(c.request)
 	switch {
 	case errors.Is(err, certs.ErrBusy):
 		return who, refusef(http.StatusServiceUnavailable, "%v", err)
+	case err != nil && c.request.Header.Get("Authorization") == "" && !errors.Is(err, certs.ErrNoProof):
+		return who, refusef(http.StatusForbidden, "%v", err) // a certificate that will not do
 	case err != nil:
-		c.Header().Set("WWW-Authenticate", `Basic realm="gridgate", charset="UTF-8"`)
+		c.Header()["Www-Authenticate"] = []string{`Basic realm="gridgate", charset="UTF-8"`, `Bearer realm="gridgate"`}
 		return who, refusef(http.StatusUnauthorized, "%v", err)
 	}
 	return who, nil

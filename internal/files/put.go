@@ -8,11 +8,19 @@ import (
 	"slices"
 	"strings"
 
+	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/runas"
 	"gridgate/internal/staging"
 )
+
+func (h *Handler) workspaceToChange(c *call) (*federation.Workspace, error) {
+	if err := c.who.Need(certs.Modify); err != nil {
+		return nil, err
+	}
+	return h.Federation.Workspace(c.request.Context(), c.who.Reading(), c.id)
+}
 
 func (h *Handler) put(c *call) error {
 	switch {
@@ -27,7 +35,7 @@ func (h *Handler) put(c *call) error {
 	share := h.uploads.join(c.id)
 	defer share.leave()
 	ctx := c.request.Context()
-	w, err := h.Federation.Workspace(ctx, c.who, c.id)
+	w, err := h.workspaceToChange(c)
 	if err != nil {
 		return err
 	}

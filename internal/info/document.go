@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,8 +40,9 @@ func (n node) text(tag string, values ...string) node {
 func (n node) number(tag string, value int) node { return n.text(tag, strconv.Itoa(value)) }
 
 // Document is the site in GLUE 2 XML, as ARC's clients read it. They reject a site that is silent on anything
-// that a job asks for, so it also has an upper bound where the real figure is not known.
-func (p *Publisher) Document(ctx context.Context) (*etree.Element, error) {
+// that a job asks for, so it also has an upper bound where the real figure is not known. They also
+// pick any share for a job that names no queue, so it leaves out backends other than the granted ones, if there are any.
+func (p *Publisher) Document(ctx context.Context, granted []string) (*etree.Element, error) {
 	f, err := p.Figures(ctx)
 	if err != nil {
 		return nil, err
@@ -54,32 +56,40 @@ func (p *Publisher) Document(ctx context.Context) (*etree.Element, error) {
 	domains.CreateAttr("xmlns", GLUE2Namespace)
 	service := domains.child("AdminDomain").text("ID", "urn:ad:"+ascii(p.Name)).text("Name", p.Name).child("Services").child("ComputingService").
 		text("ID", p.serviceID()).text("Name", p.Name).text("Capability", capability).text("Type", "org.nordugrid.arex").text("QualityLevel", quality)
-	f.addJobCounts(service)
+	f.Whole.addJobCounts(service)
 	service.child("ComputingEndpoint").text("ID", p.id("ComputingEndpoint", ARCInterface)).text("URL", p.BaseURL+ARCPath).
 		text("Capability", "executionmanagement.jobcreation", "executionmanagement.jobmanagement", "information.discovery.resource").
 		text("Technology", "rest").text("InterfaceName", ARCInterface).text("InterfaceVersion", "1.1").text("ImplementationName", product).
 		text("QualityLevel", quality).text("HealthState", "ok").text("ServingState", f.Whole.state("production", "closed")).
 		text("JobDescription", "nordugrid:xrsl", "emies:adl")
-	// The whole site comes first, and arcsub takes it for a job that names no queue.
-	f.addJobCounts(p.addShare(service, &f.Whole))
-	for _, q := range f.Queues {
-		p.addShare(service, &q).number("RunningJobs", q.Total-q.Free).number("WaitingJobs", 0)
+	for _, q := range slices.Concat([]Queue{f.Whole}, f.Queues, f.Shares) {
+		if q.isWhole() || len(granted) == 0 || slices.Contains(granted, q.Name) {
+			p.addShare(service, &q)
+		}
 	}
 	p.addManager(service, &f.Whole, int(disk.Bavail*uint64(disk.Bsize)>>30))
 	return root.Element, nil
 }
 
-func (f *Figures) addJobCounts(to node) {
-	to.number("TotalJobs", f.Running+f.Waiting).number("RunningJobs", f.Running).number("WaitingJobs", f.Waiting)
+// addJobCounts takes a backend's used slots for its running jobs, since DIRAC needs a figure.
+func (q *Queue) addJobCounts(to node) {
+	running := q.Running
+	if !q.isWhole() {
+		running = q.Total - q.Free
+	}
+	to.number("TotalJobs", running+q.Waiting).number("RunningJobs", running).number("WaitingJobs", q.Waiting)
 }
 
 // anyMemoryMB stands for a size that no backend tells. The gateway judges the job itself.
 const anyMemoryMB = 1<<31 - 1
 
-func (p *Publisher) addShare(service node, q *Queue) node {
-	return service.child("ComputingShare").text("ID", p.id("ComputingShare", q.Name)).text("Name", q.Name).text("MappingQueue", q.Name).
+func (p *Publisher) addShare(service node, q *Queue) {
+	share := service.child("ComputingShare").text("ID", p.id("ComputingShare", q.shareName())).text("Name", q.shareName()).text("MappingQueue", q.Name).
 		number("MaxMainMemory", cmp.Or(q.memoryMB(), anyMemoryMB)).text("ServingState", q.state("production", "closed")).
 		number("FreeSlots", q.Free).number("UsedSlots", q.Total-q.Free)
+	if q.addJobCounts(share); q.VO != "" {
+		share.child("MappingPolicy").text("ID", p.id("MappingPolicy", q.shareName())).text("Scheme", "basic").text("Rule", "vo:"+q.VO)
+	}
 }
 
 func (p *Publisher) addManager(service node, whole *Queue, freeGB int) {

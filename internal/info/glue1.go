@@ -55,9 +55,20 @@ func (p *Publisher) computingElement(f *Figures, q *Queue) directory.Entry {
 		text("GlueCEStateStatus", q.state("Production", "Closed")), number("GlueCEStateFreeCPUs", q.Free),
 		number("GlueCEStateFreeJobSlots", q.Free), number("GlueCEPolicyAssignedJobSlots", q.Total),
 		text("GlueForeignKey", "GlueClusterUniqueID="+host), text("GlueInformationServiceURL", p.DirectoryURL+"/"+bdii.Base))
-	if q.Name == f.Whole.Name {
-		e.Attributes = append(e.Attributes, number("GlueCEStateRunningJobs", f.Running),
-			number("GlueCEStateWaitingJobs", f.Waiting), number("GlueCEStateTotalJobs", f.Running+f.Waiting))
+	e.Attributes = append(e.Attributes, q.jobCounts("GlueCEState")...)
+	var rules []string
+	for _, share := range f.Shares {
+		if share.Name != q.Name {
+			continue
+		}
+		view := versioned("GlueClusterTop GlueVOView", text("GlueVOViewLocalID", share.VO), text("GlueCEAccessControlBaseRule", "VO:"+share.VO),
+			number("GlueCEStateFreeJobSlots", share.Free), number("GlueCEPolicyAssignedJobSlots", share.Total),
+			text("GlueChunkKey", "GlueCEUniqueID="+contact+"-"+q.Name))
+		view.Attributes = append(view.Attributes, share.jobCounts("GlueCEState")...)
+		rules, e.Children = append(rules, "VO:"+share.VO), append(e.Children, view)
+	}
+	if rules != nil {
+		e.Classes, e.Attributes = append(e.Classes, "GlueCEAccessControlBase"), append(e.Attributes, text("GlueCEAccessControlBaseRule", rules...))
 	}
 	return e
 }

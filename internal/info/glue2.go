@@ -29,21 +29,24 @@ func (p *Publisher) serviceID() string { return p.id("ComputingService") }
 func (p *Publisher) glue2(f *Figures) directory.Entry {
 	domain := ascii(p.Name)
 	parts, endpoints := p.endpoints(f)
-	for _, q := range f.all() {
-		parts = append(parts, p.share(f, &q, endpoints))
+	for _, q := range append(f.all(), f.Shares...) {
+		parts = append(parts, p.share(&q, endpoints))
 	}
 	service := entry("GLUE2Entity GLUE2Service GLUE2ComputingService",
 		text("GLUE2ServiceID", p.serviceID()), text("GLUE2EntityName", p.Name), text("GLUE2ServiceType", product),
 		text("GLUE2ServiceCapability", capability), text("GLUE2ServiceQualityLevel", quality), text("GLUE2ServiceAdminDomainForeignKey", domain))
-	service.Attributes = append(service.Attributes, f.jobCounts("GLUE2ComputingService")...)
+	service.Attributes = append(service.Attributes, f.Whole.jobCounts("GLUE2ComputingService")...)
 	resources := above(entry("GLUE2Group", text("GLUE2GroupID", "resource")), above(service, append(parts, p.manager(&f.Whole))...))
 	return above(entry("organization", text("o", "glue")),
 		above(entry("GLUE2Entity GLUE2Domain GLUE2AdminDomain", text("GLUE2DomainID", domain), text("GLUE2EntityName", p.Name)), resources))
 }
 
-func (f *Figures) jobCounts(class string) []directory.Attribute {
+func (q *Queue) jobCounts(class string) []directory.Attribute {
+	if !q.isWhole() {
+		return nil
+	}
 	return []directory.Attribute{
-		number(class+"RunningJobs", f.Running), number(class+"WaitingJobs", f.Waiting), number(class+"TotalJobs", f.Running+f.Waiting),
+		number(class+"RunningJobs", q.Running), number(class+"WaitingJobs", q.Waiting), number(class+"TotalJobs", q.Running+q.Waiting),
 	}
 }
 
@@ -68,19 +71,20 @@ func (p *Publisher) endpoints(f *Figures) (entries []directory.Entry, ids []stri
 	return entries, ids
 }
 
-func (p *Publisher) share(f *Figures, q *Queue, endpoints []string) directory.Entry {
-	environment := p.id("ExecutionEnvironment")
+func (p *Publisher) share(q *Queue, endpoints []string) directory.Entry {
+	id, environment := p.id("ComputingShare", q.shareName()), p.id("ExecutionEnvironment")
 	e := entry("GLUE2Entity GLUE2Share GLUE2ComputingShare",
-		text("GLUE2ShareID", p.id("ComputingShare", q.Name)), text("GLUE2EntityName", q.Name), text("GLUE2ComputingShareMappingQueue", q.Name),
+		text("GLUE2ShareID", id), text("GLUE2EntityName", q.shareName()), text("GLUE2ComputingShareMappingQueue", q.Name),
 		text("GLUE2ComputingShareServingState", q.state("production", "closed")), known("GLUE2ComputingShareMaxMainMemory", q.memoryMB()),
 		number("GLUE2ComputingShareFreeSlots", q.Free), number("GLUE2ComputingShareUsedSlots", q.Total-q.Free),
 		text("GLUE2ShareServiceForeignKey", p.serviceID()), text("GLUE2ComputingShareComputingServiceForeignKey", p.serviceID()),
 		text("GLUE2ShareEndpointForeignKey", endpoints...), text("GLUE2ComputingShareComputingEndpointForeignKey", endpoints...),
 		text("GLUE2ShareResourceForeignKey", environment), text("GLUE2ComputingShareExecutionEnvironmentForeignKey", environment))
-	if q.Name == f.Whole.Name {
-		e.Attributes = append(e.Attributes, f.jobCounts("GLUE2ComputingShare")...)
+	if e.Attributes = append(e.Attributes, q.jobCounts("GLUE2ComputingShare")...); q.VO == "" {
+		return e
 	}
-	return e
+	return above(e, entry("GLUE2Entity GLUE2Policy GLUE2MappingPolicy", text("GLUE2PolicyID", p.id("MappingPolicy", q.shareName())),
+		text("GLUE2PolicyScheme", "basic"), text("GLUE2PolicyRule", "vo:"+q.VO), text("GLUE2MappingPolicyShareForeignKey", id)))
 }
 
 func (p *Publisher) manager(whole *Queue) directory.Entry {

@@ -100,8 +100,8 @@ func (p *Publisher) glueCE(name string, f *Figures) *etree.Element {
 		// GridWay takes WaitingJobs for the most jobs that it may send, unless it is 0.
 		state := add(element, "State", "Status", q.state("enabled", "closed"), "FreeCPUs", strconv.Itoa(q.Free), "WaitingJobs", "0")
 		if q.Name == f.Whole.Name {
-			ce.SetAttr(state, "RunningJobs", strconv.Itoa(f.Running))
-			ce.SetAttr(state, "TotalJobs", strconv.Itoa(f.Running+f.Waiting))
+			ce.SetAttr(state, "RunningJobs", strconv.Itoa(f.Whole.Running))
+			ce.SetAttr(state, "TotalJobs", strconv.Itoa(f.Whole.Running+f.Whole.Waiting))
 		}
 	}
 	return root

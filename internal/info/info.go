@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -46,8 +47,8 @@ type Figures struct {
 	Whole Queue
 	// Queues are the published backends.
 	Queues []Queue
-	// Running and Waiting count the gateway's jobs.
-	Running, Waiting int
+	// Shares has, for each VO, its part of Whole and then the Queues that it may use.
+	Shares []Queue
 	// Gateways are this one's id, and then those of all whose slots it includes.
 	Gateways []string
 
@@ -57,8 +58,12 @@ type Figures struct {
 
 // Queue is one backend, or all of them.
 type Queue struct {
-	Name        string
+	Name string
+	// VO is set in Shares.
+	VO          string
 	Total, Free int
+	// Running and Waiting count the gateway's jobs, in a queue that means any backend.
+	Running, Waiting int
 	// Open says that it takes jobs now.
 	Open bool
 	// OS and Architecture have JSDL's names. They are empty unless all backends that tell theirs agree.
@@ -72,11 +77,7 @@ type Queue struct {
 // Figures reads the snapshot.
 func (p *Publisher) Figures(ctx context.Context) (Figures, error) {
 	snapshot, err := p.Snapshot(ctx)
-	slots := snapshot.Slots
-	f := Figures{
-		Whole:   Queue{Name: job.AnyQueue, Total: slots.Total, Free: slots.Free, Open: snapshot.Accepting && slots.Total > 0},
-		Running: slots.Running, Waiting: slots.Waiting, Gateways: snapshot.Gateways, manager: Manager,
-	}
+	f := Figures{Whole: Queue{Name: job.AnyQueue}.with(snapshot.Slots, snapshot.Accepting), Gateways: snapshot.Gateways, manager: Manager}
 	var systems, architectures []string
 	for _, b := range snapshot.Backends {
 		if slices.Contains(p.Published, b.Name) {
@@ -97,7 +98,29 @@ func (p *Publisher) Figures(ctx context.Context) (Figures, error) {
 	}
 	f.Whole.OS, f.Whole.Architecture = agreed(systems), agreed(architectures)
 	f.Whole.Runtimes = slices.Compact(slices.Sorted(slices.Values(f.Whole.Runtimes)))
+	for _, vo := range snapshot.VOs {
+		for _, q := range append([]Queue{f.Whole.with(vo.Slots, snapshot.Accepting)}, f.Queues...) {
+			if q.VO = vo.Name; q.isWhole() || slices.Contains(vo.Backends, q.Name) {
+				f.Shares = append(f.Shares, q)
+			}
+		}
+	}
 	return f, err
+}
+
+func (q Queue) with(slots job.Slots, accepting bool) Queue {
+	q.Total, q.Free, q.Running, q.Waiting, q.Open = slots.Total, slots.Free, slots.Running, slots.Waiting, accepting && slots.Total > 0
+	return q
+}
+
+func (q *Queue) isWhole() bool { return q.Name == job.AnyQueue }
+
+// shareName is as DIRAC looks for it.
+func (q *Queue) shareName() string {
+	if q.VO == "" {
+		return q.Name
+	}
+	return q.Name + "_" + strings.ToLower(q.VO)
 }
 
 func agreed(names []string) string {

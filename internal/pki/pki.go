@@ -5,6 +5,7 @@ package pki
 import (
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -158,6 +159,8 @@ func newTemplate(commonName string, notAfter time.Time) *x509.Certificate {
 }
 
 func sign(template *x509.Certificate, key *rsa.PrivateKey, issuer *certs.Credential) (*certs.Credential, error) {
+	id := sha256.Sum256(key.N.Bytes())
+	template.SubjectKeyId = id[:20] // a VOMS server cannot sign without one
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Chain[0], key.Public(), issuer.Key)
 	if err != nil {
 		return nil, err

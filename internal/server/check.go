@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -71,10 +70,18 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 	if c.noteAll(Fault, "tls.ca_dir", err); err == nil {
 		c.noteAll(Warning, "tls.ca_dir", trust.Problems()...)
 	}
-	auth, err := certs.NewAuthenticator(trust, cfg.Identity.Rules, cfg.Identity.Gridmap, nil)
+	auth, err := certs.NewAuthenticator(trust, certs.AuthOptions{Policy: cfg.Identity})
 	if c.noteAll(Fault, "identity", err); err == nil {
 		c.noteAll(Fault, "identity.gridmap", auth.Problems()...)
 		c.checkAccounts(auth.Mappings())
+		if trust != nil {
+			c.noteAll(Warning, "identity.issuers", auth.CheckIssuers(ctx)...)
+		}
+	}
+	if dir := cfg.TLS.VOMSDir; dir != "" {
+		if found, _ := fs.Glob(os.DirFS(dir), "*/*.lsc"); len(found) == 0 { // the pattern is sound
+			c.note(Fault, "tls.voms_dir", "%s holds no file VO/HOST.lsc", dir)
+		}
 	}
 	c.checkBackends(ctx, trust)
 	c.checkDiscover(ctx)
@@ -143,15 +150,22 @@ func (c *checker) checkAccounts(mappings []certs.Mapping) {
 		return
 	}
 	holders := map[string][]string{}
+	for name, entries := range c.cfg.Identity.Pools {
+		accounts, _ := certs.ExpandPool(entries) // the configuration has been checked
+		for _, account := range accounts {
+			holders[account] = []string{"the pool " + name} // a lease holds across pools
+		}
+	}
 	for _, m := range mappings {
 		accounts := slices.Concat([]string{m.Account}, slices.Collect(maps.Values(m.Accounts)), m.OtherAccounts)
 		for _, account := range slices.Compact(slices.Sorted(slices.Values(accounts))) {
 			holders[account] = append(holders[account], m.Source)
-			if strings.Contains(m.DN, "*") {
+			if m.Many {
 				holders[account] = append(holders[account], "everyone else whom it matches")
 			}
 		}
 	}
+	delete(holders, "")
 	for _, account := range slices.Sorted(maps.Keys(holders)) {
 		sources := holders[account]
 		if err := runas.Vet(accountOptions(c.cfg), account); err != nil {

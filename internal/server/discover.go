@@ -50,7 +50,7 @@ func (s *Server) recallSites(ctx context.Context, jobs store.Store, g *generatio
 	if err != nil {
 		return nil, fmt.Errorf("reading the discovered sites: %w", err)
 	}
-	return load(g.config.With(s.discovery.sites), g, s.log)
+	return s.load(g.config.With(s.discovery.sites), g)
 }
 
 // discoverLocked replaces the readers. It returns a channel for each, which is closed after its first reading.

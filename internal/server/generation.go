@@ -46,7 +46,8 @@ type generation struct {
 
 // load opens what a configuration names. It keeps what has not changed since old, which may be nil: a
 // gateway that has given up root may be unable to read its key again.
-func load(cfg *config.Config, old *generation, log *slog.Logger) (g *generation, err error) {
+func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err error) {
+	log := s.log
 	g = &generation{config: cfg, log: log, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
 	if old != nil && old.config.TLS == cfg.TLS {
 		g.trust, g.host = old.trust, old.host
@@ -58,7 +59,9 @@ func load(cfg *config.Config, old *generation, log *slog.Logger) (g *generation,
 			return nil, fmt.Errorf("tls: %w", err)
 		}
 	}
-	if g.auth, err = certs.NewAuthenticator(g.trust, cfg.Identity.Rules, cfg.Identity.Gridmap, log); err != nil {
+	if g.auth, err = certs.NewAuthenticator(g.trust, certs.AuthOptions{
+		Policy: cfg.Identity, VOMSDir: cfg.TLS.VOMSDir, KeyDir: cfg.DataDir, Leases: &s.leases, Log: log,
+	}); err != nil {
 		return nil, fmt.Errorf("identity: %w", err)
 	}
 	// Transfers that are under way keep counting, unless the bound itself has changed.
@@ -76,7 +79,7 @@ func (s *Server) settings(g *generation) federation.Settings {
 	limits, retry := g.config.Limits, g.config.Retry
 	return federation.Settings{
 		Backends: g.backends, Aliases: []string{g.config.Name, g.config.Hostname, info.Manager},
-		Stager: g.stager, Notifiers: s.notifiers(g), Identify: g.auth.Named,
+		Stager: g.stager, Notifiers: s.notifiers(g), Identify: g.auth.Named, Banned: g.auth.Banned, VOs: g.config.Identity.VOs,
 		Endpoint: federation.Endpoint{URL: s.url(g.config), CA: func() []byte { return g.trust.IssuersPEM(g.host.Current()) }},
 		Retry:    federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
 		Limits: federation.Limits{
@@ -110,7 +113,7 @@ func (s *Server) Reload(ctx context.Context, cfg *config.Config) error {
 
 // applyLocked replaces the generation, while s.reloading is held.
 func (s *Server) applyLocked(ctx context.Context, cfg *config.Config) error {
-	g, err := load(cfg, s.current.Load(), s.log)
+	g, err := s.load(cfg, s.current.Load())
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,7 @@ type Server struct {
 	log        *slog.Logger
 	accounts   *runas.Runner
 	federation *federation.Federation
+	leases     federation.Leases
 	keys       *certs.KeyPool
 	listeners  listeners
 	clients    census
@@ -67,7 +68,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, 
 
 func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	// All that may need root comes first: the host key, the helper, and ports under 1024.
-	g, err := load(cfg, nil, s.log)
+	g, err := s.load(cfg, nil)
 	if err != nil {
 		return err
 	}
@@ -108,6 +109,7 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	s.closers = append(s.closers, s.federation.Close)
+	s.leases.Federation = s.federation
 	s.activate(g)
 	s.startDiscovery(cfg)
 	s.serve(cfg)
@@ -130,7 +132,9 @@ func (s *Server) serve(cfg *config.Config) {
 	s.serveHTTP(admins, s.listeners.admin)
 }
 
-func (s *Server) whois(name string) certs.Explanation { return s.current.Load().auth.Whois(name) }
+func (s *Server) whois(ctx context.Context, text string) certs.Explanation {
+	return s.current.Load().auth.Whois(ctx, text)
+}
 
 // URL is the gateway's https://host:port as clients know it, or empty without that listener.
 func (s *Server) URL() string { return s.url(s.current.Load().config) }

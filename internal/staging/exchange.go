@@ -1,11 +1,9 @@
 package staging
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -35,7 +33,7 @@ func (h *httpScheme) connect(ctx context.Context, e *endpoint, u *url.URL) (net.
 	if cred != nil && time.Now().After(cred.NotAfter()) {
 		cred = nil // a server that does not need it might still refuse it
 	}
-	return secure(conn, u, cred, func(chain []*x509.Certificate) error { return h.verifyHost(chain, u.Hostname()) })
+	return secure(conn, u, cred, func(chain []*x509.Certificate) error { return h.trust.VerifyWebHost(chain, u.Hostname()) })
 }
 
 func secure(conn net.Conn, u *url.URL, cred *certs.Credential, verify func([]*x509.Certificate) error) (net.Conn, error) {
@@ -47,23 +45,6 @@ func secure(conn net.Conn, u *url.URL, cred *certs.Credential, verify func([]*x5
 		return nil, err
 	}
 	return secured, nil
-}
-
-// verifyHost accepts a server that the trust directory or the system's roots vouch for.
-func (h *httpScheme) verifyHost(chain []*x509.Certificate, host string) error {
-	gridErr := h.trust.VerifyHost(chain, host)
-	if gridErr == nil || len(chain) == 0 {
-		return gridErr
-	}
-	intermediates := x509.NewCertPool()
-	for _, cert := range chain[1:] {
-		intermediates.AddCert(cert)
-	}
-	_, err := chain[0].Verify(x509.VerifyOptions{Intermediates: intermediates})
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return gridErr
-	}
-	return cmp.Or(err, chain[0].VerifyHostname(host))
 }
 
 // exchange sends one request on conn, which is closed with the reply's body. No connection is kept, since

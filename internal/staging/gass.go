@@ -162,7 +162,7 @@ func (g *gassScheme) exchange(ctx context.Context, e *endpoint, r request) (*htt
 func (g *gassScheme) verify(e *endpoint, chain []*x509.Certificate) error {
 	cred := e.workspace.Credential
 	err := g.web.trust.VerifySubject(chain, cred.DN())
-	if err != nil && g.web.verifyHost(chain, e.url.Hostname()) == nil {
+	if err != nil && g.web.trust.VerifyWebHost(chain, e.url.Hostname()) == nil {
 		key := jobServer{e.workspace.Job.ID, address(e.url)}
 		g.ordinary.Store(key, true)
 		time.AfterFunc(ordinaryFor, func() { g.ordinary.Delete(key) })

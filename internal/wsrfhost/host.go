@@ -24,7 +24,7 @@ import (
 const (
 	// Path is where each service is, under its name.
 	Path = "/wsrf/services/"
-	// strangerBytes bounds a request that comes with no mapped certificate.
+	// strangerBytes bounds a request that comes with no mapped certificate or token.
 	strangerBytes = 256 << 10
 	replyTimeout  = 2 * time.Minute
 )
@@ -91,10 +91,8 @@ func Action(request, reply *etree.Element) string {
 }
 
 func (h *Host) read(c *Call, public bool) error {
-	unknown := errors.New("present a client certificate, or a WS-Security UsernameToken")
-	if state := c.Request.TLS; state != nil && len(state.PeerCertificates) > 0 {
-		c.Who, unknown = h.Auth.Certificate(state.PeerCertificates)
-	}
+	var unknown error
+	c.Who, unknown = h.Auth.Request(c.Request)
 	limits := soap.Limits{MaxBytes: h.BodyBytes, BytesSetting: "limits.body_bytes", MaxDepth: h.Nesting, DepthSetting: "limits.nesting"}
 	if unknown != nil && h.BodyBytes > strangerBytes {
 		limits.MaxBytes, limits.BytesSetting = strangerBytes, "for a caller with no mapped certificate"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-ldap/ldap/v3"
 
+	"gridgate/certs"
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/testbed/slapd"
@@ -58,9 +59,13 @@ func outcome(r rig.Result) []string {
 
 func TestLDAPAnswersAsSlapdDoes(t *testing.T) {
 	t.Parallel()
-	g := rig.Start(t, func(c *config.Config) { c.Name, c.Backends[1].Publish = "Zürich, a+b", true })
+	g := rig.Start(t, func(c *config.Config) {
+		c.Name, c.Backends[1].Publish = "Zürich, a+b", true
+		c.Identity.VOs = []certs.VO{{Name: "testvo", Backends: []string{"west"}}}
+	})
 	peer, ldif := twin(t, g)
 	testenv.WantEqual(t, values(ldif, "GlueCEName")+" "+values(ldif, "GlueCEInfoTotalCPUs"), "west default 22 32")
+	testenv.WantEqual(t, values(ldif, "GlueVOViewLocalID")+" "+values(ldif, "GLUE2PolicyRule"), "testvo testvo vo:testvo vo:testvo")
 	if strings.Contains(ldif, "east") {
 		t.Error("a backend that is not published is named")
 	}

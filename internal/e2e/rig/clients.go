@@ -20,7 +20,7 @@ import (
 func environment() []string {
 	kept := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-		return strings.HasPrefix(name, "X509_") || strings.HasPrefix(name, "GLOBUS_") || strings.HasSuffix(name, "_PROXY")
+		return strings.HasPrefix(name, "X509_") || strings.HasPrefix(name, "GLOBUS_") || strings.HasPrefix(name, "BEARER_") || strings.HasSuffix(name, "_PROXY")
 	})
 	return append(kept, "GORACE=atexit_sleep_ms=0")
 }
