@@ -12,7 +12,7 @@ func TestXRSLAndADLSayTheSame(t *testing.T) {
 	got := testenv.Must(translators.Read([]byte(`(* a comment *) &(JobName='it''s')(executable=run.sh)(arguments="a b" "" "$HOME\n")
 (stdout=out)(join=yes)(environment=("A" "b c"))(count=4)(countpernode=2)(memory=100)(disk=2)(walltime="1 hour, 30 minutes")(cputime=2)
 (queue=short)(runtimeenvironment>="APPS/X-1.2" "option")(runtimeenvironment="ENV/Y-3")(executables=tool)
-(inputfiles=("run.sh" "")("tool" "https://far;cache=no/tool:checksumtype=MD5:checksumvalue=AB12"))
+(inputfiles=("run.sh" "")("tool" "https://far;cache=no/tool:checksumtype=ADLER32:checksumvalue=AB12"))
 (outputfiles=("kept/" "")("sent" "gsiftp://far/sent"))`), translators.RSLOptions{}))
 	want := []job.Spec{{
 		Name: "it's", Executable: "run.sh", Arguments: []string{"a b", "", `$HOME\n`}, Stdout: "out", Stderr: "out", Environment: map[string]string{"A": "b c"},
@@ -20,7 +20,7 @@ func TestXRSLAndADLSayTheSame(t *testing.T) {
 		Runtimes: []job.Runtime{{Name: "APPS/X-1.2", AtLeast: true, Options: []string{"option"}}, {Name: "ENV/Y-3"}},
 		StageIn: []job.Transfer{
 			{Path: "run.sh", Executable: true},
-			{Path: "tool", URL: "https://far/tool", Executable: true, Uncached: true, Checksum: "md5:ab12"},
+			{Path: "tool", URL: "https://far/tool", Executable: true, Uncached: true, Checksum: "adler32:ab12"},
 		},
 		StageOut: []job.Transfer{{Path: "kept/"}, {Path: "sent", URL: "gsiftp://far/sent", IfSuccessful: true}},
 	}}

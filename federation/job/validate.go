@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"gridgate/internal/checksum"
 )
 
 // maxSeconds is the longest time that a time.Duration can hold.
@@ -75,6 +77,12 @@ func validateTransfers(field string, transfers []Transfer) error {
 		}
 		if !slices.Contains([]Creation{Overwrite, Append, DontOverwrite}, t.Creation) {
 			return invalid(field, "%q is not a creation flag", t.Creation)
+		}
+		if _, err := checksum.New(t.Checksum); err != nil {
+			return invalid(field, "%s: %v", Readable.Expand(t.Path), err)
+		}
+		if t.Checksum != "" && (field != "stage_in" || strings.HasSuffix(t.Path, "/")) {
+			return invalid(field, "%s has a checksum, which only an input that is one file can have", Readable.Expand(t.Path))
 		}
 	}
 	return nil

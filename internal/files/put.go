@@ -11,6 +11,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/checksum"
 	"gridgate/internal/runas"
 	"gridgate/internal/staging"
 )
@@ -77,14 +78,34 @@ func receive(c *call, w *federation.Workspace, share *share) (int64, error) {
 		return 0, err
 	}
 	defer draft.Discard(ctx)
-	size, err := io.Copy(draft, &uploadBody{body: c.request.Body, share: share})
+	sum, err := checksum.New(checksumOf(w, c.pathIn(w)))
 	if err != nil {
 		return 0, err
+	}
+	size, err := io.Copy(io.MultiWriter(draft, sum), &uploadBody{body: c.request.Body, share: share})
+	if err != nil {
+		return 0, err
+	}
+	if err := sum.Verify(); err != nil {
+		return 0, refusef(http.StatusBadRequest, "%q was discarded: %v", c.name, err)
 	}
 	executable := slices.ContainsFunc(w.Spec.StageIn, func(t job.Transfer) bool {
 		return t.Executable && w.Resolve(t.Path) == c.pathIn(w).String()
 	})
 	return size, draft.Commit(ctx, executable)
+}
+
+// checksumOf is the sum that an upload must have. Once the job is at a backend, the file may be its output.
+func checksumOf(w *federation.Workspace, file runas.Path) string {
+	if !slices.Contains([]job.State{job.Held, job.Waiting, job.StagingIn}, w.Job.State) {
+		return ""
+	}
+	for _, input := range w.Spec.StageIn {
+		if input.Checksum != "" && w.Resolve(input.Path) == file.String() {
+			return input.Checksum
+		}
+	}
+	return ""
 }
 
 // uploadBody reads a request's body within the job's limit. The server ends a body that stalls.

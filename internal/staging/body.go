@@ -6,11 +6,13 @@ import (
 	"sync/atomic"
 
 	"gridgate/federation/job"
+	"gridgate/internal/checksum"
 )
 
 // sink takes an input's bytes, up to a budget.
 type sink struct {
 	draft *Draft
+	sum   *checksum.Verifier
 	// budget is shared by all of a job's inputs.
 	budget *atomic.Int64
 	size   int64
@@ -21,6 +23,7 @@ type sink struct {
 func (s *sink) restart() error {
 	s.budget.Add(s.size)
 	s.size = 0
+	s.sum.Reset()
 	return s.draft.truncate()
 }
 
@@ -35,6 +38,7 @@ func (s *sink) expect(more int64) error {
 func (s *sink) Write(p []byte) (n int, err error) {
 	if s.expect(int64(len(p))) == nil {
 		n, s.err = s.draft.Write(p)
+		_, _ = s.sum.Write(p[:n]) // a hash takes all
 		s.size += int64(n)
 		s.budget.Add(-int64(n))
 	}

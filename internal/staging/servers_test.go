@@ -19,6 +19,7 @@ func (b *bench) checkFileServer(url, dir string) {
 	testenv.Check(b.t, b.deliver(to(job.Append), "two"))
 	testenv.WantError(b.t, b.deliver(to(job.DontOverwrite), "three"), "the creation flag is dontOverwrite")
 	wantFile(b.t, dir+"/log", "onetwo")
+	b.checkChecksums(url + "/log")
 	b.checkFolders(job.Transfer{URL: url + "/new/tree"}, true)
 	b.wantNotFetched(job.Transfer{URL: url + "/new"}, "end the job's own name for it with a slash")
 	testenv.Check(b.t, b.deliver(to(job.Overwrite), large()))

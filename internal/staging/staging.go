@@ -19,6 +19,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/checksum"
 	"gridgate/internal/outbound"
 )
 
@@ -92,11 +93,28 @@ func (s *Stager) fetch(ctx context.Context, w *federation.Workspace, input job.T
 	case err != nil:
 		return err
 	case e.isInPlace() && !s.isAbsent(ctx, w, input):
-		return nil
+		return s.verifyInPlace(ctx, w, input)
 	case isFolder(input):
 		return s.fetchFolder(ctx, e, budget)
 	}
 	return s.fetchFile(ctx, e, budget)
+}
+
+// verifyInPlace checks an input that is its own source, and so is never removed.
+func (s *Stager) verifyInPlace(ctx context.Context, w *federation.Workspace, input job.Transfer) error {
+	sum, err := checksum.New(input.Checksum)
+	if sum == nil {
+		return err
+	}
+	file, _, err := s.openOutput(ctx, w, input)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := copyUntil(ctx, sum, file); err != nil {
+		return err
+	}
+	return sum.Verify()
 }
 
 func (s *Stager) fetchFile(ctx context.Context, e *endpoint, budget *atomic.Int64) error {
@@ -105,8 +123,11 @@ func (s *Stager) fetchFile(ctx context.Context, e *endpoint, budget *atomic.Int6
 	if err != nil {
 		return err
 	}
-	// The draft is made in the first turn, so that a transfer which waits holds no descriptor.
 	to := &sink{budget: budget}
+	if to.sum, err = checksum.New(input.Checksum); err != nil {
+		return err
+	}
+	// The draft is made in the first turn, so that a transfer which waits holds no descriptor.
 	err = s.retry(ctx, e, s.options.Retries, func() (err error) {
 		if to.draft == nil {
 			to.draft, err = NewDraft(ctx, w.Account, path, input.Creation)
@@ -123,7 +144,7 @@ func (s *Stager) fetchFile(ctx context.Context, e *endpoint, budget *atomic.Int6
 	if to.draft != nil {
 		defer to.draft.Discard(ctx)
 	}
-	if err != nil {
+	if err = cmp.Or(err, to.sum.Verify()); err != nil {
 		return err
 	}
 	return to.draft.Commit(ctx, input.Executable)
