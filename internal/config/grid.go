@@ -19,6 +19,8 @@ type Grid struct {
 	// Username and PasswordFile are for a BES site that takes no certificate.
 	Username     string `yaml:"username,omitempty"`
 	PasswordFile string `yaml:"password_file,omitempty"`
+	// TokenFile holds a bearer token for an ARC site.
+	TokenFile string `yaml:"token_file,omitempty"`
 	// GASSListen is where a GRAM site calls back and fetches files. GASSAdvertise is that address as the site
 	// sees it, and defaults to the gateway's hostname with the same port.
 	GASSListen    string `yaml:"gass_listen,omitempty"`
@@ -41,7 +43,7 @@ var gridKinds = map[string]kind{
 	BES:  {keys: append([]string{"username", "password_file"}, gridKeys...), check: checkBES},
 	GRAM: {keys: append([]string{"gass_listen", "gass_advertise", "info_url"}, gridKeys...), check: checkGRAM},
 
-	WSGRAM: wsgramKind, GridWay: gridWayKind, Driver: driverKind,
+	WSGRAM: wsgramKind, GridWay: gridWayKind, Driver: driverKind, ARC: arcKind,
 }
 
 func checkBES(_ *Config, b *Backend, key string, f *faults) {
@@ -69,4 +71,4 @@ func checkSize(b *Backend, key string, f *faults) {
 }
 
 // files lists the paths on the gateway's host, which Load makes absolute.
-func (g *Grid) files() []*string { return []*string{&g.Credential, &g.PasswordFile} }
+func (g *Grid) files() []*string { return []*string{&g.Credential, &g.PasswordFile, &g.TokenFile} }

@@ -27,6 +27,7 @@ var openers = map[string]func(g *generation, b config.Backend) (federation.Backe
 	config.WSGRAM:     openWSGRAM,
 	config.GridWay:    openGridWay,
 	config.Driver:     openDriver,
+	config.ARC:        openARC,
 }
 
 // openBackends makes the configured backends, and keeps those of old whose settings are the same.

@@ -1,0 +1,123 @@
+// Package arex runs NorduGrid's compute element, A-REX, with its fork backend on loopback for a test.
+package arex
+
+import (
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"text/template"
+	"time"
+
+	"gridgate/internal/pki"
+	"gridgate/internal/testbed/internal/cage"
+	"gridgate/internal/testenv"
+)
+
+// What the site offers. The runtime environment sets GREETING to "hello" and the job's first option.
+const (
+	Slots   = 16
+	Queue   = "main"
+	Runtime = "APPS/GREET-1.2"
+)
+
+const scripts = "/usr/share/arc"
+
+//go:embed arc.conf arched.xml
+var templates embed.FS
+
+// Site is a running A-REX. Its information document is written once, before any job.
+type Site struct {
+	// URL is https://localhost:PORT/arex.
+	URL string
+}
+
+type settings struct {
+	Dir, URL, TrustDir, Account, Queue string
+	Host                               *pki.Entity
+	DNs, Plugins                       []string
+	Port, Slots                        int
+}
+
+// Start runs a site until the test ends, and then ends its jobs. It trusts the CA, and maps the DNs to
+// testenv.Account. It skips without root.
+func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
+	t.Helper()
+	if _, err := os.Stat(scripts + "/scan-fork-job"); err != nil {
+		testenv.Missing(t, "A-REX", "nordugrid-arc-arex")
+	}
+	arched := testenv.Program(t, "arched", "nordugrid-arc-arex")
+	if os.Geteuid() != 0 {
+		t.Skip("A-REX needs root")
+	}
+	account := testenv.Must(user.Lookup(testenv.Account()))
+	s := settings{
+		Dir: testenv.Dir(t), TrustDir: ca.TrustDir, Host: host, DNs: dns, Port: cage.FreePort(t), Queue: Queue, Slots: Slots,
+		Account: account.Username + ":" + testenv.Must(user.LookupGroupId(account.Gid)).Name,
+		Plugins: strings.Fields("mcctcp mcctls mcchttp arex identitymap arcshc arcshclegacy"),
+	}
+	s.URL = fmt.Sprintf("https://localhost:%d/arex", s.Port)
+	s.configure(t)
+	s.install(t)
+
+	// All that it starts ends with the PID namespace. Its scripts look for jobs with ps, which needs that one's /proc.
+	daemon := exec.Command("/bin/sh", "-c", `mount -t proc proc /proc && { "$@" & wait; }`, "sh", arched, "-f", "-c", s.Dir+"/arched.xml")
+	daemon.Dir, daemon.Env = s.Dir, []string{
+		"PATH=/usr/bin:/bin", "HOME=" + s.Dir, "TMPDIR=" + s.Dir + "/tmp", "ARC_LOCATION=" + s.Dir + "/usr", "ARC_CONFIG=" + s.Dir + "/arc.conf",
+		"X509_CERT_DIR=" + ca.TrustDir, "X509_USER_CERT=" + host.CertFile, "X509_USER_KEY=" + host.KeyFile,
+	}
+	daemon.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Setsid: true, Pdeathsig: syscall.SIGKILL}
+	testenv.Check(t, daemon.Start())
+	t.Cleanup(func() {
+		_, _ = daemon.Process.Kill(), daemon.Wait()
+		if text, _ := os.ReadFile(s.Dir + "/logs/arex"); t.Failed() {
+			t.Logf("A-REX's log ends:\n%s", text[max(0, len(text)-3000):])
+		}
+	})
+	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+		if document, _ := os.ReadFile(s.Dir + "/control/info.xml"); strings.Contains(string(document), "</InfoRoot>") {
+			return &Site{URL: s.URL}
+		}
+		if time.Since(start) > testenv.Patience {
+			t.Fatal("A-REX has not described itself")
+		}
+	}
+}
+
+func (s *settings) configure(t testing.TB) {
+	for _, name := range []string{"control/rte/enabled/" + filepath.Dir(Runtime), "sessions", "logs", "usr/share/arc"} {
+		testenv.Check(t, os.MkdirAll(filepath.Join(s.Dir, name), 0o755))
+	}
+	testenv.OpenDir(t, s.Dir, "tmp")
+	for _, file := range testenv.Must(template.ParseFS(templates, "*")).Templates() {
+		var text strings.Builder
+		testenv.Check(t, file.Execute(&text, s))
+		testenv.Check(t, os.WriteFile(filepath.Join(s.Dir, file.Name()), []byte(text.String()), 0o644))
+	}
+	testenv.Check(t, os.WriteFile(s.Dir+"/greet", []byte(`export GREETING="hello $2"`+"\n"), 0o644))
+	testenv.Check(t, os.Symlink(s.Dir+"/greet", s.Dir+"/control/rte/enabled/"+Runtime))
+	parse := exec.Command("/usr/lib/arc/arcconfig-parser", "--save", "--config", s.Dir+"/arc.conf", "--runconfig", s.Dir+"/parsed.conf")
+	if output, err := parse.CombinedOutput(); err != nil {
+		t.Fatalf("reading arc.conf: %v: %s", err, output)
+	}
+}
+
+// install mirrors the installation, with a scanner of ended jobs that does not rest for 10 s between rounds.
+func (s *settings) install(t testing.TB) {
+	for _, name := range []string{"/usr/bin", "/usr/sbin", "/usr/lib"} {
+		testenv.Check(t, os.Symlink(name, s.Dir+name))
+	}
+	for _, script := range testenv.Must(filepath.Glob(scripts + "/*")) {
+		if filepath.Base(script) != "scan-fork-job" {
+			testenv.Check(t, os.Symlink(script, s.Dir+script))
+			continue
+		}
+		quick := strings.NewReplacer("\nfor control_dir in", "\nwhile sleep 0.5; do\nfor control_dir in", "\nsleep 10\n", "\ndone\n")
+		testenv.Check(t, os.WriteFile(s.Dir+script, []byte(quick.Replace(string(testenv.Must(os.ReadFile(script))))), 0o755))
+	}
+}
