@@ -17,6 +17,7 @@ import (
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/fedtest"
 	"gridgate/internal/pki"
+	"gridgate/internal/testbed/arex"
 	"gridgate/internal/testbed/gram5"
 	"gridgate/internal/testbed/gridengine"
 	"gridgate/internal/testbed/htcondor"
@@ -42,8 +43,17 @@ func gramBackend(t *testing.T, name, contact string, as *pki.User) config.Backen
 }
 
 func globusBackend(t *testing.T, g *rig.Gateway) config.Backend {
-	host := &pki.Entity{CertFile: filepath.Join(g.Dir, "hostcert.pem"), KeyFile: filepath.Join(g.Dir, "hostkey.pem")}
-	return gramBackend(t, "globus", gram5.Start(t, g.CA, host, g.Stranger.DN).Contact, g.Stranger)
+	return gramBackend(t, "globus", gram5.Start(t, g.CA, hostOf(g), g.Stranger.DN).Contact, g.Stranger)
+}
+
+func arexBackend(t *testing.T, g *rig.Gateway) config.Backend {
+	return config.Backend{Name: "arex", Type: config.ARC, Poll: config.Duration(250 * time.Millisecond), Grid: config.Grid{
+		URL: arex.Start(t, g.CA, hostOf(g), g.Stranger.DN).URL, Credential: g.Stranger.ProxyFile,
+	}}
+}
+
+func hostOf(g *rig.Gateway) *pki.Entity {
+	return &pki.Entity{CertFile: filepath.Join(g.Dir, "hostcert.pem"), KeyFile: filepath.Join(g.Dir, "hostkey.pem")}
 }
 
 const (
@@ -66,7 +76,7 @@ func TestOneDescriptionGivesOneResultOnEveryKindOfSite(t *testing.T) {
 	cell, pool, host := gridengine.Start(t), htcondor.Start(t), sshd.Start(t)
 	backends := []config.Backend{
 		rig.Fork("fork", 2), slurmBackend(t), globusBackend(t, lower), lower.AsBackend("bes", lower.Stranger),
-		gramBackend(t, "gram", lower.Gatekeeper, lower.Stranger),
+		gramBackend(t, "gram", lower.Gatekeeper, lower.Stranger), arexBackend(t, lower),
 		{Name: "gridengine", Type: config.GridEngine, Cluster: config.Cluster{ToolsDir: cell.BinDir, ToolsEnv: cell.Env}},
 		{Name: "htcondor", Type: config.HTCondor, Cluster: config.Cluster{ToolsDir: pool.BinDir, ToolsEnv: pool.Env}},
 		{Name: "ssh", Type: config.SSH, Cluster: config.Cluster{SSH: &config.Login{

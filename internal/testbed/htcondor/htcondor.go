@@ -84,6 +84,36 @@ func (p *Pool) Run(name string, arguments ...string) (string, error) {
 	return string(output), nil
 }
 
+// Command prepares one of the pool's commands for testenv.Account, in a folder.
+func (p *Pool) Command(ctx context.Context, dir, name string, arguments ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, filepath.Join(p.BinDir, name), arguments...)
+	command.Dir, command.Env = dir, []string{"CONDOR_CONFIG=" + p.config}
+	if os.Geteuid() == 0 {
+		account, as := testenv.Must(user.Lookup(testenv.Account())), &syscall.Credential{}
+		testenv.Must(fmt.Sscan(account.Uid+" "+account.Gid, &as.Uid, &as.Gid))
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: as}
+	}
+	return command
+}
+
+// GridSettings let the grid universe run, and trust the CAs in a folder.
+func GridSettings(t testing.TB, trustDir string) []string {
+	// The grid manager runs as the job's owner.
+	dir := testenv.OpenDir(t, testenv.Dir(t), "grid")
+	t.Cleanup(func() {
+		if text, _ := os.ReadFile(dir + "/manager"); t.Failed() {
+			t.Logf("the grid manager's log ends:\n%s", text[max(0, len(text)-4000):])
+		}
+	})
+	return []string{
+		"GRID_DIR = " + dir, "TMP_DIR = $(GRID_DIR)",
+		"GRIDMANAGER_LOG = $(GRID_DIR)/manager", "GRIDMANAGER_LOCK = $(GRID_DIR)/manager.lock",
+		"ARC_GAHP_LOG = $(GRID_DIR)/gahp", "ARC_GAHP_LOCK = $(GRID_DIR)/gahp.lock",
+		"GRIDMANAGER_JOB_PROBE_INTERVAL = 1", "GRIDMANAGER_CONTACT_SCHEDD_DELAY = 1",
+		`SCHEDD_ENVIRONMENT = "X509_CERT_DIR=` + trustDir + `"`,
+	}
+}
+
 func (p *Pool) awaitReady(ctx context.Context) error {
 	_, err := backoff.Retry(ctx, func() (string, error) {
 		if slots, err := p.Run("condor_status", "-af", "Name"); slots == "" {
