@@ -35,7 +35,7 @@ type peer struct {
 }
 
 func startGlobus(t *testing.T) *peer {
-	p := &peer{ca: testenv.Must(pki.New(testenv.Dir(t)))}
+	p := &peer{ca: testenv.Must(pki.ForTests(testenv.Dir(t)))}
 	p.host, p.user = testenv.Must(p.ca.Host("localhost")), testenv.Must(p.ca.User("gateway"))
 	p.globus = gram5.Start(t, p.ca, p.host, p.user.DN)
 	p.contact = p.globus.Contact
