@@ -178,6 +178,7 @@ func (c *checker) checkAccounts(mappings []certs.Mapping) {
 
 func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
 	g := &generation{config: c.cfg, trust: trust, log: slog.New(slog.DiscardHandler)}
+	g.stager = g.newStager()
 	for _, b := range c.cfg.Backends {
 		if trust == nil && b.URL != "" {
 			continue // the trust directory's own fault is reported

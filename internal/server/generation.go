@@ -68,11 +68,16 @@ func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err e
 	if g.turns = semaphore.NewWeighted(int64(cfg.Staging.Transfers)); old != nil && old.config.Staging.Transfers == cfg.Staging.Transfers {
 		g.turns = old.turns
 	}
-	g.stager = staging.New(staging.Options{
-		Outbound: g.outbound, Trust: g.trust, LocalRoots: cfg.Staging.LocalRoots, Retries: cfg.Staging.Retries, Log: log,
-		Turns: g.turns, KnownHosts: cfg.Staging.KnownHosts,
-	})
+	g.stager = g.newStager()
 	return g, g.openBackends(old)
+}
+
+func (g *generation) newStager() *staging.Stager {
+	settings := g.config.Staging
+	return staging.New(staging.Options{
+		Outbound: g.outbound, Trust: g.trust, LocalRoots: settings.LocalRoots, Retries: settings.Retries, Log: g.log,
+		Turns: g.turns, KnownHosts: settings.KnownHosts,
+	})
 }
 
 func (s *Server) settings(g *generation) federation.Settings {

@@ -141,10 +141,10 @@ func TestAWrongCredentialOrQueueSaysWhatToDo(t *testing.T) {
 	queued.Queue = "east"
 	upper := lower.Sibling(rig.Backends(lower.AsBackend("unmapped", unmapped), queued, limited))
 	for _, verb := range [][]string{{"check"}, {"admin", "backends"}} {
-		printed := upper.Run(nil, rig.Gridgate, append(verb, "-c", upper.ConfigFile)...).Stdout
+		printed := upper.Run(nil, rig.Gridgate, append(verb, "-c", upper.ConfigFile)...)
 		for _, words := range []string{"is not mapped", "have the site map it", `no queue "east"`, "set queue to one", "limited proxy"} {
-			if !strings.Contains(printed, words) {
-				t.Errorf("%s does not say %q:\n%s", verb, words, printed)
+			if !strings.Contains(printed.Stdout, words) {
+				t.Errorf("%s does not say %q:\n%+v", verb, words, printed)
 			}
 		}
 	}
