@@ -205,7 +205,7 @@ func TestCommandsAndCredentials(t *testing.T) {
 		{"submit job.jsdl " + g.URL, 2, "not a URL"},
 		{"submit " + g.URL + " absent.jsdl", 1, "absent.jsdl"},
 		{"run " + g.URL + " --env A -- true", 2, "NAME=VALUE"},
-		{"translate --to cobol x", 2, "jsdl, rsl or json"},
+		{"translate --to cobol x", 2, "--to must be one of [jsdl rsl"},
 		{"translate --to rsl " + write(t, g.Dir, "job.jsdl", jsdlOf(sleeper())), 0, "/bin/sleep"},
 		{"translate --to json " + write(t, g.Dir, "bad.jsdl", "<a>\n</b>"), 1, "bad.jsdl: line 2"},
 	} {

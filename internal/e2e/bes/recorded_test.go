@@ -22,6 +22,9 @@ import (
 
 var contentLength = regexp.MustCompile(`(?i)Content-Length: \d+`)
 
+// myProxy would send the gateway to a host that is not the test's. Package gridway tries it with a real server.
+var myProxy = regexp.MustCompile(`(?s)<MyProxy .*</MyProxy>`)
+
 // replay sends a request's own line and headers, so that its HTTP version and path arrive as they were.
 func replay(t *testing.T, g *rig.Gateway, credential *certs.Credential, head, body string) reply {
 	t.Helper()
@@ -68,6 +71,7 @@ func TestRecordedRequests(t *testing.T) {
 			g.Await(id, job.Running)
 			head := string(testenv.Must(os.ReadFile(strings.TrimSuffix(file, "xml") + "headers")))
 			body := strings.ReplaceAll(string(testenv.Must(os.ReadFile(file))), "job-0001", string(id))
+			body = myProxy.ReplaceAllString(body, "")
 			credential := g.Alice.Proxy
 			if strings.Contains(body, "#PasswordText") {
 				credential = nil
