@@ -40,7 +40,8 @@ func TestSuiteAtAGateway(t *testing.T) {
 }
 
 func TestSuiteAtAStandardSite(t *testing.T) {
-	site := startStrict(t)
+	// The site sends the output itself, and must keep trying for as long as a case's restart takes.
+	site := startStrict(t, func(c *config.Config) { c.Staging.Retries = 100 })
 	adaptertest.Run(t, adaptertest.Harness{
 		Open:     func(*testing.T) federation.Backend { return open(site.Gateway, site.url, quickly) },
 		TrustDir: site.CA.TrustDir,

@@ -17,6 +17,7 @@ import (
 	"github.com/beevik/etree"
 
 	"gridgate/bes/protocol"
+	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/testenv"
 	"gridgate/soap"
@@ -44,9 +45,9 @@ type strict struct {
 
 var vendor = soap.Namespace{Prefix: "v", URI: "urn:example:vendor"}
 
-func startStrict(t *testing.T) *strict {
+func startStrict(t *testing.T, edits ...func(*config.Config)) *strict {
 	t.Helper()
-	s := &strict{Gateway: startLower(t), t: t}
+	s := &strict{Gateway: startLower(t, edits...), t: t}
 	s.inner = s.Client(s.Alice)
 	s.mostIDs.Store(50)
 	// The schemas are not the project's. Without them, the site still checks all the rest.
