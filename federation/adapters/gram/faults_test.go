@@ -109,19 +109,14 @@ func TestAJobManagerThatHasGoneIsRestarted(t *testing.T) {
 	id := counted(s, gate.Wait())
 	s.Await(id, job.Running)
 	gate.Reached()
+	testenv.WantEqual(t, p.globus.Jobs(), 1)
 	if p.globus.KillJobManagers() == 0 {
 		t.Fatal("no job manager was found")
 	}
 	gate.Open()
 	wantRanOnce(t, s, id)
-	eventually(t, "the site has removed the job's directory", func() bool {
-		for _, entry := range testenv.Must(os.ReadDir(p.globus.Home)) {
-			if strings.HasPrefix(entry.Name(), "gram_scratch") {
-				return false
-			}
-		}
-		return true
-	})
+	// The job's directory is no sign: Globus keeps it for the two-phase timeout if the commit overtakes its last callback.
+	eventually(t, "the new manager has taken the commit of the job's end", func() bool { return p.globus.Jobs() == 0 })
 }
 
 func TestProbeSaysWhatToCorrect(t *testing.T) {

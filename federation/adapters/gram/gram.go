@@ -210,7 +210,8 @@ func (b *Backend) Control(ctx context.Context, task *federation.Task, action job
 	return job.Errorf(job.Unsupported, "a job at a GRAM site cannot be told to %s", action)
 }
 
-// Release commits the job's end, upon which the site forgets it and removes its directory.
+// Release commits the job's end, upon which the site forgets it and removes its directory. Globus may
+// put the removal off for commitSeconds.
 func (b *Backend) Release(ctx context.Context, task *federation.Task) error {
 	defer b.forget(task)
 	return b.attemptOf(task).release(ctx, task)

@@ -7,6 +7,7 @@ package gram5
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -93,6 +94,18 @@ func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 			t.Fatalf("the gatekeeper does not listen: %v", err)
 		}
 	}
+}
+
+// Jobs counts the jobs that the site keeps a state file for, as it does until their end is committed.
+func (s *Site) Jobs() (count int) {
+	_ = filepath.WalkDir(filepath.Join(s.dir, "state"), func(_ string, entry fs.DirEntry, err error) error {
+		// A folder may go meanwhile.
+		if err == nil && !entry.IsDir() && strings.HasPrefix(entry.Name(), "job.") {
+			count++
+		}
+		return nil
+	})
+	return count
 }
 
 // KillJobManagers ends this site's job managers as a crash would, and counts them. Their jobs run on.
