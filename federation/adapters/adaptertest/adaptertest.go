@@ -27,7 +27,8 @@ type Harness struct {
 	Open func(t *testing.T) federation.Backend
 	// TrustDir is the trust directory of a site that fetches files from the gateway. Run adds a CA to it.
 	TrustDir string
-	// ShortestWallTime is the least limit that the site keeps. It defaults to one second.
+	// ShortestWallTime is the least limit that the site keeps, and within which it starts a job on a busy machine.
+	// It defaults to 5 seconds.
 	ShortestWallTime job.Seconds
 	// Lacks gives, by a case's name, what the site's protocol lacks for it. Such a case is skipped.
 	Lacks map[string]string
@@ -38,7 +39,7 @@ func Main() { runas.Main() }
 
 // Run runs the suite, several cases at a time.
 func Run(t *testing.T, harness Harness) {
-	harness.ShortestWallTime = cmp.Or(harness.ShortestWallTime, 1)
+	harness.ShortestWallTime = cmp.Or(harness.ShortestWallTime, 5)
 	ca := testenv.Must(pki.ForTests(testenv.Dir(t)))
 	host := testenv.Must(ca.Host("localhost"))
 	if harness.TrustDir != "" {

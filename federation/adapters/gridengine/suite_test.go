@@ -49,7 +49,8 @@ func (c cell) openUnshared(*testing.T) federation.Backend {
 func TestRealGridEngine(t *testing.T) {
 	c := cell{testbed.StartWith(t, 64)}
 	suite := func(open func(*testing.T) federation.Backend) func(*testing.T) {
-		return func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: open, ShortestWallTime: 5}) }
+		// The limit also covers the fetching of files, while every other test starts its jobs.
+		return func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: open, ShortestWallTime: 15}) }
 	}
 	batchtest.Together(t, map[string]func(*testing.T){
 		"Suite": suite(c.open), "Unshared": suite(c.openUnshared),

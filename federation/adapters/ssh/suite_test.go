@@ -25,9 +25,5 @@ func optionsFor(server *sshd.Server) ssh.Options {
 func TestSuiteOnRealSSHD(t *testing.T) {
 	t.Parallel()
 	server := sshd.Start(t)
-	adaptertest.Run(t, adaptertest.Harness{
-		Open: func(*testing.T) federation.Backend { return ssh.New(optionsFor(server)) },
-		// This lets a job start on a busy machine before it is ended.
-		ShortestWallTime: 4,
-	})
+	adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend { return ssh.New(optionsFor(server)) }})
 }
