@@ -19,11 +19,11 @@ race: ## run the tests under the race detector
 	go test -race ./...
 
 lint: $(LINT) ## run golangci-lint on all code
-	$(LINT) run ./...
+	GOFLAGS='$(shell go env GOFLAGS) $(LINT_GOFLAGS)' $(LINT) run --allow-parallel-runners ./...
 
 bench: ## run the benchmarks behind docs/performance.md
 	go test -p 1 -run '^$$' -bench . -timeout 1h ./...
 
 $(LINT):
-	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	GOBIN=$(CURDIR)/bin go install -gcflags=all=-dwarf=false -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv bin/golangci-lint $@
