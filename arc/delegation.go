@@ -85,7 +85,7 @@ func (h *handler) useDelegation(ctx context.Context, c *call, id job.ID, submiss
 	spec.StageIn, spec.StageOut = slices.Clone(spec.StageIn), slices.Clone(spec.StageOut)
 	for _, transfers := range [][]job.Transfer{spec.StageIn, spec.StageOut} {
 		for i, t := range transfers {
-			if d.Token != "" && strings.HasPrefix(t.URL, "https://") {
+			if d.Token != "" && (t.List || strings.HasPrefix(t.URL, "https://")) {
 				transfers[i].Login = &job.Login{Token: d.Token}
 			}
 		}

@@ -14,8 +14,10 @@ import (
 // it ran still owes what it wrote.
 func owesOutput(j *job.Job) bool {
 	ran := !j.Attempt().Started.IsZero() || j.ExitCode != nil || j.Failure == nil
-	return ran && slices.ContainsFunc(j.Spec.StageOut, hasURL)
+	return ran && slices.ContainsFunc(j.Spec.StageOut, isSent)
 }
+
+func isSent(output job.Transfer) bool { return hasURL(output) || output.List }
 
 // owesWork reports whether a job that has ended must pass through staging-out.
 func owesWork(j *job.Job) bool {
@@ -77,7 +79,7 @@ func (d *driver) deliverOutputs(ctx context.Context, w *Workspace) (*job.Error, 
 	transfers.SetLimit(widthOf(w.Spec.StageOut, func(t job.Transfer) string { return t.URL }))
 	for i, output := range w.Spec.StageOut {
 		progress := j.Outputs[i]
-		if !hasURL(output) || progress.Done || (output.IfSuccessful && !j.Succeeded()) {
+		if !isSent(output) || progress.Done || (output.IfSuccessful && !j.Succeeded()) {
 			continue
 		}
 		transfers.Go(func() (err error) {

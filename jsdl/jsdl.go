@@ -144,8 +144,8 @@ type Staging struct {
 	Executable *bool
 	GASS, Live bool
 	// So are these.
-	Checksum               string
-	Uncached, IfSuccessful bool
+	Checksum                           string
+	Uncached, IfSuccessful, OutputList bool
 }
 
 // Location is a Source or a Target. Its URI may be empty.

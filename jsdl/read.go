@@ -137,6 +137,7 @@ func (r *reader) staging(e *etree.Element) Staging {
 		Live:                r.flag(r.one(e, "Live")),
 		Checksum:            r.text(r.one(e, "Checksum")),
 		Uncached:            r.flag(r.one(e, "Uncached")),
+		OutputList:          r.flag(r.one(e, "OutputList")),
 		IfSuccessful:        r.flag(r.one(e, "IfSuccessful")),
 	}
 	if given := r.one(e, "IsExecutable"); given != nil {

@@ -170,6 +170,7 @@ func (w *writer) staging(e *etree.Element, staging Staging) {
 	w.text(e, gg, "Checksum", staging.Checksum)
 	writeFlag(e, gg, "Uncached", staging.Uncached)
 	writeFlag(e, gg, "IfSuccessful", staging.IfSuccessful)
+	writeFlag(e, gg, "OutputList", staging.OutputList)
 }
 
 // section adds an element, unless fill leaves it empty.

@@ -127,15 +127,15 @@ func fromARC(d *adl.Description) (spec job.Spec, err error) {
 		spec.StageIn = append(spec.StageIn, input)
 	}
 	for _, file := range d.Outputs {
+		name, isList := strings.CutPrefix(file.Name, "@")
 		switch {
-		case strings.HasPrefix(file.Name, "@"):
-			return spec, job.Errorf(job.Unsupported, "the output %s is a list of outputs, which is not supported: name them, or their folder", file.Name)
+		case isList:
 		case file.Name == "/":
-			file.Name = "./"
+			name = "./"
 		case file.URL == "" && d.LogDirectory != "" && path.Clean(file.Name) == path.Clean(d.LogDirectory):
 			continue // the client fetches it from the job's diagnostics
 		}
-		spec.StageOut = append(spec.StageOut, job.Transfer{Path: file.Name, URL: file.URL, IfSuccessful: file.URL != "" && !file.EvenIfFailed})
+		spec.StageOut = append(spec.StageOut, job.Transfer{Path: name, URL: file.URL, List: isList, IfSuccessful: (isList || file.URL != "") && !file.EvenIfFailed})
 	}
 	return spec, nil
 }

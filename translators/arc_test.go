@@ -13,7 +13,7 @@ func TestXRSLAndADLSayTheSame(t *testing.T) {
 (stdout=out)(join=yes)(environment=("A" "b c"))(count=4)(countpernode=2)(memory=100)(disk=2)(walltime="1 hour, 30 minutes")(cputime=2)
 (queue=short)(runtimeenvironment>="APPS/X-1.2" "option")(runtimeenvironment="ENV/Y-3")(executables=tool)
 (inputfiles=("run.sh" "")("tool" "https://far;cache=no/tool:checksumtype=ADLER32:checksumvalue=AB12"))
-(outputfiles=("kept/" "")("sent" "gsiftp://far/sent"))`), translators.RSLOptions{}))
+(outputfiles=("kept/" "")("sent" "gsiftp://far/sent")("@more" "")("./@one" ""))`), translators.RSLOptions{}))
 	want := []job.Spec{{
 		Name: "it's", Executable: "run.sh", Arguments: []string{"a b", "", `$HOME\n`}, Stdout: "out", Stderr: "out", Environment: map[string]string{"A": "b c"},
 		Slots: 4, SlotsPerHost: 2, MemoryBytes: 400 << 20, DiskBytes: 2 << 20, WallTime: 5400, CPUTime: 120, Queues: []string{"short"},
@@ -22,7 +22,9 @@ func TestXRSLAndADLSayTheSame(t *testing.T) {
 			{Path: "run.sh", Executable: true},
 			{Path: "tool", URL: "https://far/tool", Executable: true, Uncached: true, Checksum: "adler32:ab12"},
 		},
-		StageOut: []job.Transfer{{Path: "kept/"}, {Path: "sent", URL: "gsiftp://far/sent", IfSuccessful: true}},
+		StageOut: []job.Transfer{
+			{Path: "kept/"}, {Path: "sent", URL: "gsiftp://far/sent", IfSuccessful: true}, {Path: "more", List: true, IfSuccessful: true}, {Path: "./@one"},
+		},
 	}}
 	testenv.WantEqual(t, got.Language, translators.XRSL)
 	testenv.WantEqual(t, got.Specs, want)

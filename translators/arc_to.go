@@ -46,7 +46,13 @@ func ToARC(stored *job.Spec) (d *adl.Description, warnings []string) {
 		d.Inputs = append(d.Inputs, input)
 	}
 	for _, t := range spec.StageOut {
-		d.Outputs = append(d.Outputs, adl.File{Name: cmp.Or(name(t.Path), "/"), URL: t.URL, EvenIfFailed: t.URL != "" && !t.IfSuccessful})
+		output := adl.File{Name: cmp.Or(name(t.Path), "/"), URL: t.URL, EvenIfFailed: (t.List || t.URL != "") && !t.IfSuccessful}
+		if t.List {
+			output.Name = "@" + output.Name
+		} else if strings.HasPrefix(output.Name, "@") {
+			output.Name = "./" + output.Name
+		}
+		d.Outputs = append(d.Outputs, output)
 	}
 	return d, arcWarnings(&spec)
 }
@@ -84,6 +90,9 @@ func writeARC(language Language, specs []job.Spec) (text []byte, warnings []stri
 		var more []string
 		descriptions[i], more = ToARC(&specs[i])
 		warnings = append(warnings, more...)
+		if language == ADL && slices.ContainsFunc(descriptions[i].Outputs, func(f adl.File) bool { return f.EvenIfFailed && f.URL == "" }) {
+			warnings = append(warnings, "ADL cannot say that a list of outputs is read even if the job fails")
+		}
 	}
 	switch {
 	case language == ADL:
@@ -102,5 +111,5 @@ func writeARC(language Language, specs []job.Spec) (text []byte, warnings []stri
 
 // hasARCOptions reports whether a transfer has a condition that only ARC's languages have words for.
 func hasARCOptions(spec *job.Spec) bool {
-	return slices.ContainsFunc(slices.Concat(spec.StageIn, spec.StageOut), func(t job.Transfer) bool { return t.Checksum != "" || t.IfSuccessful })
+	return slices.ContainsFunc(slices.Concat(spec.StageIn, spec.StageOut), func(t job.Transfer) bool { return t.Checksum != "" || t.IfSuccessful || t.List })
 }

@@ -124,6 +124,7 @@ func (w *templateWriter) warn(spec *job.Spec) {
 	w.unsaid("the operating system or the CPU architecture", spec.OS+spec.Architecture != "")
 	w.unsaid("a queue", len(spec.Queues) > 0)
 	w.unsaid("the project, account or group", spec.Project+spec.Account+spec.Group != "")
+	w.unsaid("a checksum, a list of outputs, or an output that depends on the exit code", hasARCOptions(spec))
 	w.unsaid("a transfer's login, creation flag or GASS server", slices.ContainsFunc(slices.Concat(spec.StageIn, spec.StageOut), func(t job.Transfer) bool {
 		return t.Login != nil || t.Creation != job.Overwrite || t.GASS
 	}))

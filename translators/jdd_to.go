@@ -88,7 +88,7 @@ func jddWarnings(spec *job.Spec, j *jdd.Job) (warnings []string) {
 		{"slots for each host or process", spec.SlotsPerHost > 0 || int(max(j.Count, j.HostCount, 1)) != spec.SlotCount()},
 		{"exclusive execution", spec.Exclusive},
 		{"runtime environments", len(spec.Runtimes) > 0},
-		{"a checksum, or an output that depends on the exit code", hasARCOptions(spec)},
+		{"a checksum, a list of outputs, or an output that depends on the exit code", hasARCOptions(spec)},
 		{"disk space", spec.DiskBytes > 0},
 		{"the operating system or the CPU architecture", spec.OS+spec.Architecture != ""},
 		{"the group", spec.Group != ""},

@@ -154,12 +154,12 @@ func (r *jsdlReader) staging(staging jsdl.Staging) {
 		}
 		r.spec.StageIn = append(r.spec.StageIn, input)
 	}
-	file.Live, file.IfSuccessful = staging.Live, staging.IfSuccessful
+	file.Live, file.IfSuccessful, file.List = staging.Live, staging.IfSuccessful, staging.OutputList
 	switch {
 	case staging.Target != nil:
 		file.URL = staging.Target.URI
 		r.spec.StageOut = append(r.spec.StageOut, file)
-	case staging.Source == nil && !staging.DeleteOnTermination: // the client will fetch it
+	case file.List, staging.Source == nil && !staging.DeleteOnTermination: // the gateway will read it, or the client fetch it
 		r.spec.StageOut = append(r.spec.StageOut, file)
 	}
 	if staging.DeleteOnTermination {

@@ -142,7 +142,7 @@ func (w *jsdlWriter) staging() {
 }
 
 func (w *jsdlWriter) transfer(t job.Transfer) jsdl.Staging {
-	staging := jsdl.Staging{File: w.value(t.Path), GASS: t.GASS, Checksum: t.Checksum, Uncached: t.Uncached, IfSuccessful: t.IfSuccessful}
+	staging := jsdl.Staging{File: w.value(t.Path), GASS: t.GASS, Checksum: t.Checksum, Uncached: t.Uncached, IfSuccessful: t.IfSuccessful, OutputList: t.List}
 	if staging.File.Text == "" { // FileName may not be empty
 		staging.File = jsdl.Value{Text: t.Path}
 	}

@@ -239,7 +239,7 @@ func (w *rslWriter) warnOfTheRest() {
 		{"exclusive execution", spec.Exclusive},
 		{"GPUs to a Globus gatekeeper", spec.GPUs > 0},
 		{"runtime environments", len(spec.Runtimes) > 0},
-		{"a checksum, or an output that depends on the exit code", hasARCOptions(spec)},
+		{"a checksum, a list of outputs, or an output that depends on the exit code", hasARCOptions(spec)},
 		{"disk space", spec.DiskBytes > 0},
 		{"the operating system", spec.OS != ""},
 		{"the CPU architecture", spec.Architecture != ""},

@@ -138,10 +138,21 @@ type Transfer struct {
 	Uncached bool `json:"uncached,omitempty"`
 	// IfSuccessful delivers an output only if the program exits 0.
 	IfSuccessful bool `json:"if_successful,omitempty"`
+	// List says that an output names more outputs, one a line, as PATH [URL]. Those over https get its token.
+	List bool `json:"list,omitempty"`
 	// Optional says that an output which the job did not write is no failure.
 	Optional bool `json:"optional,omitempty"`
 	// Login opens the URL. The gateway keeps it encrypted, apart from the job.
 	Login *Login `json:"-"`
+}
+
+// Extent is the path that holds all that an output needs. What a list names is known only once the job has
+// ended, so for one that is the whole working directory.
+func (t Transfer) Extent() string {
+	if t.List {
+		return "./"
+	}
+	return t.Path
 }
 
 // Login is a user name and password for a transfer, or a bearer token for one over HTTPS.

@@ -78,6 +78,9 @@ func validateTransfers(field string, transfers []Transfer) error {
 		if !slices.Contains([]Creation{Overwrite, Append, DontOverwrite}, t.Creation) {
 			return invalid(field, "%q is not a creation flag", t.Creation)
 		}
+		if t.List && (field != "stage_out" || t.Live || strings.HasSuffix(t.Path, "/")) {
+			return invalid(field, "%s cannot be a list of outputs: that is one file, which is read when the job has ended", Readable.Expand(t.Path))
+		}
 		if _, err := checksum.New(t.Checksum); err != nil {
 			return invalid(field, "%s: %v", Readable.Expand(t.Path), err)
 		}

@@ -83,6 +83,14 @@ type Staging struct {
 	Transfers int `yaml:"transfers"`
 	// KnownHosts lists the keys of SFTP servers.
 	KnownHosts string `yaml:"known_hosts"`
+	Cache      Cache  `yaml:"cache"`
+}
+
+// Cache keeps inputs that were fetched, for later jobs.
+type Cache struct {
+	// Size 0 turns it off.
+	Size Size   `yaml:"size"`
+	Dir  string `yaml:"dir,omitempty"`
 }
 
 // Limits bounds what clients can ask of the gateway.
@@ -122,7 +130,7 @@ func Default() *Config {
 	return &Config{
 		DataDir: "data",
 		Store:   Store{Type: "bolt"},
-		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3, Transfers: 32, KnownHosts: "/etc/ssh/ssh_known_hosts"},
+		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3, Transfers: 32, KnownHosts: "/etc/ssh/ssh_known_hosts", Cache: Cache{Size: 2 << 30}},
 		Retry:   Retry{Moves: 3, SetAsideAfter: 3, SetAsideFor: Duration(5 * time.Minute)},
 		Log:     Log{Level: "info", Format: "text"},
 		Limits: Limits{

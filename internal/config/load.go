@@ -104,8 +104,9 @@ func (c *Config) complete(dir string) {
 	c.Name = cmp.Or(c.Name, c.Hostname)
 	c.SessionDir = cmp.Or(c.SessionDir, filepath.Join(c.DataDir, "sessions"))
 	c.SecretFile = cmp.Or(c.SecretFile, filepath.Join(c.DataDir, "secret"))
+	c.Staging.Cache.Dir = cmp.Or(c.Staging.Cache.Dir, filepath.Join(c.DataDir, "cache"))
 	paths := []*string{&c.DataDir, &c.SessionDir, &c.SecretFile, &c.TLS.Cert, &c.TLS.Key, &c.TLS.CADir, &c.Identity.Gridmap}
-	paths = append(paths, &c.Staging.KnownHosts, &c.TLS.VOMSDir, &c.Identity.Bans)
+	paths = append(paths, &c.Staging.KnownHosts, &c.Staging.Cache.Dir, &c.TLS.VOMSDir, &c.Identity.Bans)
 	for i := range c.Staging.LocalRoots {
 		paths = append(paths, &c.Staging.LocalRoots[i])
 	}

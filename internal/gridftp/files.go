@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // maxListing bounds a folder's listing, which is held in memory.
@@ -18,6 +19,10 @@ const maxListing = 32 << 20
 type Entry struct {
 	Name string
 	Mode fs.FileMode
+	// These are zero where the server does not give them. Unique is the same for one file under any name.
+	Size          int64
+	Modified      time.Time
+	Unique, Owner string
 }
 
 // Stat describes a file.
@@ -56,8 +61,9 @@ func (c *Conn) List(ctx context.Context, path string) (entries []Entry, err erro
 func parseFacts(line string) (entry Entry, ok bool) {
 	facts, name, _ := strings.Cut(line, "; ")
 	entry.Name = name
-	for fact := range strings.SplitSeq(strings.ToLower(facts), ";") {
-		switch key, value, _ := strings.Cut(fact, "="); key {
+	for fact := range strings.SplitSeq(facts, ";") {
+		key, given, _ := strings.Cut(fact, "=")
+		switch value := strings.ToLower(given); strings.ToLower(key) {
 		case "type":
 			ok = true
 			if value == "dir" || value == "cdir" || value == "pdir" {
@@ -65,6 +71,14 @@ func parseFacts(line string) (entry Entry, ok bool) {
 			} else if value != "file" {
 				entry.Mode |= fs.ModeIrregular
 			}
+		case "size":
+			entry.Size, _ = strconv.ParseInt(value, 10, 64)
+		case "modify":
+			entry.Modified, _ = time.Parse("20060102150405", value)
+		case "unique":
+			entry.Unique = given
+		case "unix.owner":
+			entry.Owner = value
 		case "unix.slink":
 			entry.Mode |= fs.ModeSymlink
 		case "unix.mode":

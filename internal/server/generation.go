@@ -20,6 +20,7 @@ import (
 	"gridgate/internal/info/directory"
 	"gridgate/internal/outbound"
 	"gridgate/internal/staging"
+	"gridgate/internal/staging/cache"
 )
 
 // generation is all that one reading of the configuration makes. A reload replaces it whole, and a request
@@ -33,6 +34,8 @@ type generation struct {
 	outbound *outbound.Policy
 	stager   *staging.Stager
 	turns    *semaphore.Weighted
+	cache    *cache.Cache
+	history  *staging.History
 	backends []federation.BackendSettings
 	// sharedGASS has one of the discovered backends on each listener.
 	sharedGASS map[gass]*gramsite.Backend
@@ -68,6 +71,9 @@ func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err e
 	if g.turns = semaphore.NewWeighted(int64(cfg.Staging.Transfers)); old != nil && old.config.Staging.Transfers == cfg.Staging.Transfers {
 		g.turns = old.turns
 	}
+	if g.cache, g.history = cache.New(cfg.Staging.Cache.Dir, g.log), new(staging.History); old != nil {
+		g.cache, g.history = old.cache, old.history
+	}
 	g.stager = g.newStager()
 	return g, g.openBackends(old)
 }
@@ -76,8 +82,13 @@ func (g *generation) newStager() *staging.Stager {
 	settings := g.config.Staging
 	return staging.New(staging.Options{
 		Outbound: g.outbound, Trust: g.trust, LocalRoots: settings.LocalRoots, Retries: settings.Retries, Log: g.log,
-		Turns: g.turns, KnownHosts: settings.KnownHosts,
+		Turns: g.turns, KnownHosts: settings.KnownHosts, Cache: g.cache, History: g.history,
 	})
+}
+
+// cacheLimits stops the cache well short of the free space below which jobs are refused.
+func cacheLimits(cfg *config.Config) cache.Limits {
+	return cache.Limits{Bytes: int64(cfg.Staging.Cache.Size), KeepFree: 2 * int64(cfg.Limits.MinFreeDisk)}
 }
 
 func (s *Server) settings(g *generation) federation.Settings {
@@ -122,6 +133,7 @@ func (s *Server) applyLocked(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	g.cache.SetLimits(cacheLimits(cfg))
 	s.federation.Reconfigure(ctx, s.settings(g))
 	s.activate(g)
 	return nil
@@ -135,6 +147,7 @@ func fixedKeysChanged(old, next *config.Config) (keys []string) {
 		{"data_dir", old.DataDir == next.DataDir},
 		{"session_dir", old.SessionDir == next.SessionDir},
 		{"secret_file", old.SecretFile == next.SecretFile},
+		{"staging.cache.dir", old.Staging.Cache.Dir == next.Staging.Cache.Dir},
 		{"user", old.User == next.User},
 		{"allow_same_account", old.AllowSameAccount == next.AllowSameAccount},
 		{"store", old.Store == next.Store},

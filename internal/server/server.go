@@ -96,11 +96,19 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	if err := s.listeners.open(cfg); err != nil {
 		return err
 	}
+	cached, err := g.cache.MakeFolder()
+	if err != nil {
+		return fmt.Errorf("staging.cache.dir: %w", err)
+	}
 	if cfg.User != "" {
-		if err := runas.DropTo(cfg.User, cfg.DataDir, cfg.StoreFile(), cfg.SecretFile, cfg.AdminSocket()); err != nil {
+		if err := runas.DropTo(cfg.User, cfg.DataDir, cfg.StoreFile(), cfg.SecretFile, cfg.AdminSocket(), cached); err != nil {
 			return err
 		}
 	}
+	if err := g.cache.Open(cacheLimits(cfg)); err != nil {
+		return fmt.Errorf("staging.cache.dir: %w", err)
+	}
+	s.closers = append(s.closers, g.cache.Close)
 
 	s.federation, err = federation.Open(ctx, federation.Options{
 		Store: jobs, Accounts: s.accounts, Secret: box, Disks: []string{cfg.DataDir, cfg.SessionDir}, Log: s.log,

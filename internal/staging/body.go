@@ -13,6 +13,7 @@ import (
 type sink struct {
 	draft *Draft
 	sum   *checksum.Verifier
+	visit *visit
 	// budget is shared by all of a job's inputs.
 	budget *atomic.Int64
 	size   int64
@@ -39,6 +40,7 @@ func (s *sink) Write(p []byte) (n int, err error) {
 	if s.expect(int64(len(p))) == nil {
 		n, s.err = s.draft.Write(p)
 		_, _ = s.sum.Write(p[:n]) // a hash takes all
+		s.visit.add(p[:n])
 		s.size += int64(n)
 		s.budget.Add(-int64(n))
 	}

@@ -24,6 +24,8 @@ type endpoint struct {
 	url *url.URL
 	// inPieces says that more may be appended to what is being sent.
 	inPieces bool
+	// showedProxy says that an https server has asked for the job's proxy, and got it.
+	showedProxy bool
 	// idle holds the logins that a folder's files share. It is nil for a single file.
 	idle chan io.Closer
 }
@@ -115,9 +117,11 @@ func loginOf(t job.Transfer) *job.Login {
 // to the first @ of all.
 var userInfo = regexp.MustCompile(`(?s)^([^/?#]*//)(?:[^/?#]*@|[^/?#:\[]*:[0-9]*[^0-9/][^@]*@)`)
 
+func withoutLogin(url string) string { return userInfo.ReplaceAllString(url, "$1") }
+
 // redact is a URL without its user, password, query and fragment. It works on malformed ones too.
 func redact(text string) string {
-	text = userInfo.ReplaceAllString(text, "$1")
+	text = withoutLogin(text)
 	if i := strings.IndexAny(text, "?#"); i >= 0 {
 		text = text[:i]
 	}

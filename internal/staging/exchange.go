@@ -12,6 +12,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/staging/cache"
 )
 
 // request is one HTTP request, which can be sent more than once.
@@ -22,6 +23,8 @@ type request struct {
 	login     *job.Login
 	onlyIfNew bool
 	askFirst  bool
+	// unless is a version that need not be sent.
+	unless *cache.Version
 }
 
 func (h *httpScheme) connect(ctx context.Context, e *endpoint, u *url.URL) (net.Conn, error) {
@@ -33,12 +36,18 @@ func (h *httpScheme) connect(ctx context.Context, e *endpoint, u *url.URL) (net.
 	if cred != nil && time.Now().After(cred.NotAfter()) {
 		cred = nil // a server that does not need it might still refuse it
 	}
-	return secure(conn, u, cred, func(chain []*x509.Certificate) error { return h.trust.VerifyWebHost(chain, u.Hostname()) })
+	return e.secure(conn, u, cred, func(chain []*x509.Certificate) error { return h.trust.VerifyWebHost(chain, u.Hostname()) })
 }
 
-func secure(conn net.Conn, u *url.URL, cred *certs.Credential, verify func([]*x509.Certificate) error) (net.Conn, error) {
+func (e *endpoint) secure(conn net.Conn, u *url.URL, cred *certs.Credential, verify func([]*x509.Certificate) error) (net.Conn, error) {
 	config := certs.ClientConfig(cred, verify)
 	config.ServerName = u.Hostname()
+	if show := config.GetClientCertificate; show != nil {
+		config.GetClientCertificate = func(asked *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			e.showedProxy = true
+			return show(asked)
+		}
+	}
 	secured := tls.Client(conn, config)
 	if err := secured.Handshake(); err != nil {
 		conn.Close()
@@ -79,6 +88,11 @@ func (r request) build() *http.Request {
 	}
 	if r.onlyIfNew {
 		req.Header.Set("If-None-Match", "*")
+	}
+	if r.unless != nil && r.unless.Tag != "" {
+		req.Header.Set("If-None-Match", r.unless.Tag)
+	} else if r.unless != nil {
+		req.Header.Set("If-Modified-Since", r.unless.Modified.UTC().Format(http.TimeFormat))
 	}
 	if r.body != nil && r.body.size() > 0 {
 		req.Body, req.ContentLength = io.NopCloser(r.body.open()), r.body.size()

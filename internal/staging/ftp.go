@@ -9,10 +9,12 @@ import (
 	"net/textproto"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/jlaffaye/ftp"
 
 	"gridgate/federation/job"
+	"gridgate/internal/staging/cache"
 )
 
 // maxReplyBytes bounds all that a server says on the control connection, whose replies are held in memory.
@@ -37,8 +39,15 @@ func ftpPath(e *endpoint) string {
 
 func (f *ftpScheme) get(ctx context.Context, e *endpoint, to *sink) error {
 	return f.session(ctx, e, func(server *ftp.ServerConn) error {
+		var version cache.Version
+		if to.visit != nil {
+			version = ftpVersion(server, ftpPath(e))
+		}
 		data, err := server.Retr(ftpPath(e))
 		if err != nil {
+			return err
+		}
+		if err := to.visit.offer(version, loginOf(e.transfer) == nil, time.Now()); err != nil {
 			return err
 		}
 		if _, err := io.Copy(to, data); err != nil {
@@ -46,6 +55,16 @@ func (f *ftpScheme) get(ctx context.Context, e *endpoint, to *sink) error {
 		}
 		return data.Close() // the server's last word says whether that was all
 	})
+}
+
+// ftpVersion is empty unless the server gives both a size and a time.
+func ftpVersion(server *ftp.ServerConn, name string) cache.Version {
+	size, sizeErr := server.FileSize(name)
+	modified, timeErr := server.GetTime(name)
+	if sizeErr != nil || timeErr != nil {
+		return cache.Version{}
+	}
+	return cache.Version{Size: size, Modified: modified}
 }
 
 func (f *ftpScheme) put(ctx context.Context, e *endpoint, from *source, creation job.Creation) error {

@@ -102,6 +102,7 @@ func (g *gassScheme) get(ctx context.Context, e *endpoint, to *sink) error {
 		return err
 	}
 	defer reply.Body.Close()
+	to.visit.end() // a GASS server tells nothing of a file
 	return g.web.receive(reply, to)
 }
 
@@ -150,7 +151,7 @@ func (g *gassScheme) exchange(ctx context.Context, e *endpoint, r request) (*htt
 	}
 	conn, err := g.web.dialer.dialOwner(ctx, address(e.url))
 	if err == nil {
-		conn, err = secure(conn, e.url, e.workspace.Credential, func(chain []*x509.Certificate) error { return g.verify(e, chain) })
+		conn, err = e.secure(conn, e.url, e.workspace.Credential, func(chain []*x509.Certificate) error { return g.verify(e, chain) })
 	}
 	if err != nil {
 		return nil, g.web.dialer.classify(err)

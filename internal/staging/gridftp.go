@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation/job"
 	"gridgate/internal/gridftp"
+	"gridgate/internal/staging/cache"
 )
 
 // gridftpScheme serves gsiftp, as the job's owner.
@@ -41,7 +43,12 @@ func gridftpPath(e *endpoint) string {
 
 func (g *gridftpScheme) get(ctx context.Context, e *endpoint, to *sink) error {
 	return g.session(ctx, e, func(server *gridftp.Conn, name string) error {
-		err := server.Get(ctx, name, to)
+		var into io.Writer = to
+		if to.visit != nil {
+			found, _ := server.Stat(name) // without it, the file is just not cached
+			into = &offeringSink{to, &found}
+		}
+		err := server.Get(ctx, name, into)
 		if _, refused := errors.AsType[*gridftp.Error](err); refused && to.err == nil {
 			if found, _ := server.Stat(name); found.Mode.IsDir() {
 				return errFolder
@@ -49,6 +56,24 @@ func (g *gridftpScheme) get(ctx context.Context, e *endpoint, to *sink) error {
 		}
 		return err
 	})
+}
+
+// offeringSink offers a file to the cache at its first byte: the server may begin a transfer that it then refuses.
+type offeringSink struct {
+	to    *sink
+	found *gridftp.Entry
+}
+
+func (o *offeringSink) Write(p []byte) (int, error) {
+	if found := o.found; found != nil {
+		o.found = nil
+		// Users may see different files under one path, unless the server says which one it is.
+		version := cache.Version{Size: found.Size, Modified: found.Modified, Identity: cache.Digest(found.Unique + " " + found.Owner)}
+		if err := o.to.visit.offer(version, found.Unique != "", time.Now()); err != nil {
+			return 0, err
+		}
+	}
+	return o.to.Write(p)
 }
 
 func (g *gridftpScheme) put(ctx context.Context, e *endpoint, from *source, creation job.Creation) error {

@@ -39,11 +39,19 @@ func (h *httpScheme) check(e *endpoint) (err error) {
 func (h *httpScheme) supports(_ *endpoint, creation job.Creation) bool { return creation != job.Append }
 
 func (h *httpScheme) get(ctx context.Context, e *endpoint, to *sink) error {
-	reply, err := h.follow(ctx, e, request{method: http.MethodGet, url: e.url})
+	reply, err := h.ask(ctx, e, to.visit)
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
+	if reply.StatusCode == http.StatusOK {
+		if err := to.expect(reply.ContentLength); err != nil {
+			return err
+		}
+		if err := to.visit.offer(versionOf(reply), isCommon(e, reply), dateOf(reply)); err != nil {
+			return err
+		}
+	}
 	return h.receive(reply, to)
 }
 

@@ -20,6 +20,10 @@ func (b *bench) checkFileServer(url, dir string) {
 	testenv.WantError(b.t, b.deliver(to(job.DontOverwrite), "three"), "the creation flag is dontOverwrite")
 	wantFile(b.t, dir+"/log", "onetwo")
 	b.checkChecksums(url + "/log")
+	b.checkCaching(job.Transfer{URL: url + "/cached"}, dir+"/cached")
+	testenv.Check(b.t, os.Chmod(dir+"/cached", 0)) // it can still be listed, with the same size and time
+	b.wantNotFetched(job.Transfer{URL: url + "/cached"}, "ermission denied")
+	testenv.Check(b.t, os.Chmod(dir+"/cached", 0o644))
 	b.checkFolders(job.Transfer{URL: url + "/new/tree"}, true)
 	b.wantNotFetched(job.Transfer{URL: url + "/new"}, "end the job's own name for it with a slash")
 	testenv.Check(b.t, b.deliver(to(job.Overwrite), large()))
@@ -36,7 +40,8 @@ func TestGridFTP(t *testing.T) {
 	testenv.Check(t, os.Mkdir(server.Dir+"/closed", 0o555))
 	testenv.WantError(t, b.deliver(job.Transfer{URL: server.URL + "/~/closed/x"}, large()), "Permission denied")
 
-	b.w.Credential = bob.Proxy
+	b.w.Credential, b.w.Job.Owner = bob.Proxy, bob.DN
+	b.wantNotFetched(job.Transfer{URL: server.URL + server.Dir + "/cached"}, "the server answered 530")
 	b.wantNotFetched(job.Transfer{URL: server.URL + "/~/log"}, "logging in as "+bob.DN+": the server answered 530")
 	b.allow()
 	b.wantNotFetched(job.Transfer{URL: server.URL + "/~/log"}, "outbound policy")

@@ -11,12 +11,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"time"
 
 	"github.com/pkg/sftp"
 
 	"gridgate/federation/job"
 	"gridgate/internal/runas"
 	"gridgate/internal/sshconn"
+	"gridgate/internal/staging/cache"
 )
 
 // maxSSHFile bounds a key or a list of hosts.
@@ -50,6 +52,13 @@ func (s *sftpScheme) get(ctx context.Context, e *endpoint, to *sink) error {
 			return err
 		}
 		defer file.Close()
+		var version cache.Version
+		if opened, err := file.Stat(); err == nil && opened.ModTime().Unix() > 0 {
+			version = cache.Version{Size: opened.Size(), Modified: opened.ModTime()}
+		}
+		if err := to.visit.offer(version, false, time.Now()); err != nil {
+			return err
+		}
 		_, err = file.WriteTo(to)
 		return err
 	})

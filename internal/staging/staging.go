@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -19,8 +20,8 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
-	"gridgate/internal/checksum"
 	"gridgate/internal/outbound"
+	"gridgate/internal/staging/cache"
 )
 
 // Options configures a Stager.
@@ -36,7 +37,11 @@ type Options struct {
 	Turns *semaphore.Weighted
 	// KnownHosts is a file with the keys of SFTP servers. It need not exist.
 	KnownHosts string
-	Log        *slog.Logger
+	// Cache keeps inputs for other jobs. It may be nil.
+	Cache *cache.Cache
+	// History is where downloads are noted. Nil starts a new one.
+	History *History
+	Log     *slog.Logger
 }
 
 // Stager implements federation.Stager. Its errors hold no password, and no URL's user or query.
@@ -46,6 +51,8 @@ type Stager struct {
 	dialer  *dialer
 	schemes map[string]scheme
 	gass    *gassScheme
+	// visiting has, by cache.Key, a channel that the first job to ask for a URL closes.
+	visiting sync.Map
 	// firstPause is the wait before the first retry.
 	firstPause time.Duration
 }
@@ -66,6 +73,7 @@ type scheme interface {
 // New makes a Stager.
 func New(options Options) *Stager {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	options.History = cmp.Or(options.History, &History{})
 	s := &Stager{
 		options: options, places: places{options.LocalRoots}, firstPause: time.Second,
 		dialer: &dialer{policy: options.Outbound, stall: stallTimeout},
@@ -100,60 +108,13 @@ func (s *Stager) fetch(ctx context.Context, w *federation.Workspace, input job.T
 	return s.fetchFile(ctx, e, budget)
 }
 
-// verifyInPlace checks an input that is its own source, and so is never removed.
-func (s *Stager) verifyInPlace(ctx context.Context, w *federation.Workspace, input job.Transfer) error {
-	sum, err := checksum.New(input.Checksum)
-	if sum == nil {
-		return err
-	}
-	file, _, err := s.openOutput(ctx, w, input)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := copyUntil(ctx, sum, file); err != nil {
-		return err
-	}
-	return sum.Verify()
-}
-
-func (s *Stager) fetchFile(ctx context.Context, e *endpoint, budget *atomic.Int64) error {
-	w, input := e.workspace, e.transfer
-	path, err := s.places.locate(w, w.Directory, input.Path)
-	if err != nil {
-		return err
-	}
-	to := &sink{budget: budget}
-	if to.sum, err = checksum.New(input.Checksum); err != nil {
-		return err
-	}
-	// The draft is made in the first turn, so that a transfer which waits holds no descriptor.
-	err = s.retry(ctx, e, s.options.Retries, func() (err error) {
-		if to.draft == nil {
-			to.draft, err = NewDraft(ctx, w.Account, path, input.Creation)
-		} else {
-			err = to.restart()
-		}
-		if err != nil {
-			return err
-		}
-		// A full disk or a spent budget may reach the scheme as a broken copy, which it would retry.
-		err = e.scheme.get(ctx, e, to)
-		return cmp.Or(to.err, err)
-	})
-	if to.draft != nil {
-		defer to.draft.Discard(ctx)
-	}
-	if err = cmp.Or(err, to.sum.Verify()); err != nil {
-		return err
-	}
-	return to.draft.Commit(ctx, input.Executable)
-}
-
 // Deliver sends one output, as a folder if it turns out to be one.
 func (s *Stager) Deliver(ctx context.Context, w *federation.Workspace, output job.Transfer) error {
 	if output.Optional && s.isAbsent(ctx, w, output) {
 		return nil
+	}
+	if output.List {
+		return s.deliverList(ctx, w, output)
 	}
 	return undelivered(output, s.deliver(ctx, w, output))
 }

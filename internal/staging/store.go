@@ -23,7 +23,7 @@ type Store struct {
 func (s *Stager) Store(maxBytes int64) *Store {
 	options := s.options
 	options.Outbound = outbound.NewPolicy([]netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}, nil)
-	options.LocalRoots = nil
+	options.LocalRoots, options.Cache, options.History = nil, nil, nil
 	return &Store{New(options), maxBytes}
 }
 

@@ -159,7 +159,7 @@ func (b *Backend) collect(ctx context.Context, task *federation.Task, folder str
 // isUnchangedInput goes by the size, unless the job names the file as an output too.
 func isUnchangedInput(ctx context.Context, task *federation.Task, name string, size int64) bool {
 	covers := func(t job.Transfer) bool {
-		below, err := filepath.Rel(task.Resolve(t.Path), filepath.Join(task.Session, name))
+		below, err := filepath.Rel(task.Resolve(t.Extent()), filepath.Join(task.Session, name))
 		return t.Path != "" && err == nil && filepath.IsLocal(below)
 	}
 	outputs := append([]job.Transfer{{Path: task.Spec.Stdout}, {Path: task.Spec.Stderr}}, task.Spec.StageOut...)

@@ -45,7 +45,7 @@ func (h *host) Fetch(ctx context.Context, task *federation.Task) error {
 	}
 	f := &fetching{place: p, task: task, maxBytes: h.login.MaxBytes}
 	for _, output := range slices.Concat(task.Spec.StageOut, []job.Transfer{{Path: task.Spec.Stdout}, {Path: task.Spec.Stderr}}) {
-		if name, inside := strings.CutPrefix(task.Resolve(output.Path)+"/", task.Session+"/"); inside && output.Path != "" {
+		if name, inside := strings.CutPrefix(task.Resolve(output.Extent())+"/", task.Session+"/"); inside && output.Path != "" {
 			f.outputs = append(f.outputs, name)
 		}
 	}

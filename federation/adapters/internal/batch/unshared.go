@@ -56,7 +56,7 @@ func (w *writer) carry(ctx context.Context, poll time.Duration, ignoredSignal st
 func (w *writer) stagesFrom(folder string) bool {
 	spec := &w.task.Spec
 	for _, output := range append([]job.Transfer{{Path: spec.Stdout}, {Path: spec.Stderr}}, spec.StageOut...) {
-		if at := w.task.Resolve(output.Path) + "/"; output.Path != "" && (strings.HasPrefix(at, folder+"/") || strings.HasPrefix(folder, at)) {
+		if at := w.task.Resolve(output.Extent()) + "/"; output.Path != "" && (strings.HasPrefix(at, folder+"/") || strings.HasPrefix(folder, at)) {
 			return true
 		}
 	}

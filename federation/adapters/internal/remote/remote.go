@@ -41,7 +41,7 @@ func Spec(task *federation.Task, urlOf func(path string) string) job.Spec {
 		carry(&spec.StageIn, input)
 	}
 	for _, output := range append(outputs, job.Transfer{Path: spec.Stdout}, job.Transfer{Path: spec.Stderr}) {
-		carry(&spec.StageOut, output)
+		carry(&spec.StageOut, job.Transfer{Path: output.Extent(), Executable: output.Executable})
 	}
 	return spec
 }
