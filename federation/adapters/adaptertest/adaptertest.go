@@ -54,7 +54,7 @@ func Run(t *testing.T, harness Harness) {
 		test func(*trial)
 	}{
 		{"WallTime", wallTime}, {"Streams", streams}, {"AwkwardTexts", awkwardTexts}, {"ExitCodes", exitCodes},
-		{"Signal", signal}, {"Unstartable", unstartable}, {"Files", files}, {"Copies", copies},
+		{"Signal", signal}, {"Unstartable", unstartable}, {"Files", files}, {"ListedOutputs", listedOutputs}, {"Copies", copies},
 		{"Cancel", cancelRunning}, {"CancelAtOnce", cancelAtOnce}, {"Suspend", suspend}, {"Proxy", proxy},
 		{"RunsThroughRestart", runsThroughRestart}, {"EndsDuringRestart", endsDuringRestart},
 		{"LostReply", lostReply}, {"RacingSubmits", racingSubmits}, {"DiesAfterSubmit", diesAfterSubmit},

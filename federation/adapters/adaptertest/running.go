@@ -97,6 +97,16 @@ func files(tr *trial) {
 	}
 }
 
+func listedOutputs(tr *trial) {
+	result := filepath.Join(tr.Shared, "listed")
+	spec := fedtest.Shell("mkdir made && echo late >made/file && echo made/file file://" + result + " >list")
+	spec.StageOut = []job.Transfer{{Path: "list", List: true}}
+	tr.finishes(tr.Accept(spec), 0)
+	if got, err := os.ReadFile(result); string(got) != "late\n" {
+		tr.t.Errorf("the listed output holds %q (%v)", got, err)
+	}
+}
+
 func copies(tr *trial) {
 	spec := fedtest.Shell("echo ran")
 	spec.Slots = 3
