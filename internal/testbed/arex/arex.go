@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"gridgate/internal/pki"
-	"gridgate/internal/testbed/internal/cage"
 	"gridgate/internal/testenv"
 )
 
@@ -57,7 +56,7 @@ func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 	}
 	account := testenv.Must(user.Lookup(testenv.Account()))
 	s := settings{
-		Dir: testenv.Dir(t), TrustDir: ca.TrustDir, Host: host, DNs: dns, Port: cage.FreePort(t), Queue: Queue, Slots: Slots,
+		Dir: testenv.Dir(t), TrustDir: ca.TrustDir, Host: host, DNs: dns, Port: testenv.FreePort(t), Queue: Queue, Slots: Slots,
 		Account: account.Username + ":" + testenv.Must(user.LookupGroupId(account.Gid)).Name,
 		Plugins: strings.Fields("mcctcp mcctls mcchttp arex identitymap arcshc arcshclegacy"),
 	}

@@ -64,9 +64,7 @@ func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 	}
 	dir := testenv.Dir(t)
 	env, account := gridftp.Globus(t, dir, ca, host, dns)
-	probe := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
-	_, port, _ := net.SplitHostPort(probe.Addr().String())
-	probe.Close()
+	port := fmt.Sprint(testenv.FreePort(t))
 	s := &Site{Contact: "localhost:" + port + "/jobmanager-fork", Home: testenv.OpenDir(t, dir, "home"), TrustDir: filepath.Join(dir, "certificates"), dir: dir}
 	services, logs := testenv.OpenDir(t, dir, "services"), testenv.OpenDir(t, dir, "logs")
 	service := fmt.Sprintf("stderr_log - %s globus-job-manager -type fork -globus-toolkit-version 6.2 -x509-cert-dir %s -state-file-dir %s"+

@@ -41,7 +41,7 @@ func StartWith(t testing.TB, slots int) *Cell {
 	t.Helper()
 	master, worker := testenv.Program(t, binDir+"/sge_qmaster", "gridengine-master"), testenv.Program(t, binDir+"/sge_execd", "gridengine-exec")
 	testenv.Program(t, binDir+"/qsub", "gridengine-client")
-	c, port := &Cell{BinDir: binDir, t: t, dir: testenv.Dir(t)}, cage.FreePort(t)
+	c, port := &Cell{BinDir: binDir, t: t, dir: testenv.Dir(t)}, testenv.FreePort(t)
 	c.Env = map[string]string{"SGE_ROOT": c.dir, "SGE_CELL": "default", "SGE_QMASTER_PORT": fmt.Sprint(port), "SGE_EXECD_PORT": fmt.Sprint(port + 1)}
 	env := []string{"SGE_ND=1"} // stay in the foreground
 	for name, value := range c.Env {

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -53,7 +52,7 @@ func Start(t testing.TB, settings ...string) *Pool {
 	p := &Pool{BinDir: filepath.Join(release, "bin"), config: filepath.Join(dir, "condor_config")}
 	p.Env = map[string]string{"CONDOR_CONFIG": p.config}
 	local := fmt.Sprintf("RELEASE_DIR = %s\nLOCAL_DIR = %s\nPOOL_PORT = %d\nNUM_CPUS = %d\nMEMORY = %d\nCONDOR_IDS = %s\n",
-		release, dir, freePort(), Slots, MemoryBytes>>20, makeFolders(t, dir))
+		release, dir, testenv.FreePort(t), Slots, MemoryBytes>>20, makeFolders(t, dir))
 	testenv.Check(t, os.WriteFile(p.config, []byte(local+poolSettings+strings.Join(settings, "\n")+"\n"), 0o644))
 
 	// It stops by itself after 20 minutes, should the test crash.
@@ -136,10 +135,4 @@ func makeFolders(t testing.TB, dir string) string {
 		testenv.Check(t, errors.Join(os.Mkdir(folder, 0o755), os.Chmod(folder, 0o755), os.Chown(folder, uid, gid)))
 	}
 	return fmt.Sprintf("%d.%d", uid, gid)
-}
-
-func freePort() int {
-	listener := testenv.Must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }

@@ -44,7 +44,7 @@ func StartWith(t testing.TB, slots int, settings ...string) *Cluster {
 
 	text := strings.NewReplacer("{{dir}}", c.dir, "{{cpus}}", fmt.Sprint(slots/2)).Replace(template)
 	for strings.Contains(text, "{{port}}") {
-		text = strings.Replace(text, "{{port}}", fmt.Sprint(cage.FreePort(t)), 1)
+		text = strings.Replace(text, "{{port}}", fmt.Sprint(testenv.FreePort(t)), 1)
 	}
 	testenv.Check(t, os.WriteFile(c.path("slurm.conf"), []byte(text+strings.Join(settings, "\n")+"\n"), 0o644))
 	testenv.Check(t, os.WriteFile(c.path("gres.conf"), []byte("NodeName=n1 Name=gpu File=/dev/zero,/dev/full\n"), 0o644))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -179,18 +178,4 @@ func (c *Cage) Until(right func(printed string) bool, program string, args ...st
 
 func retry[T any](limit time.Duration, try func() (T, error)) (T, error) {
 	return backoff.Retry(context.Background(), try, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(limit))
-}
-
-// FreePort finds a loopback port below those of outgoing connections, which so stays free across a restart.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	for range 100 {
-		port := 2200 + rand.IntN(7800)
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			listener.Close()
-			return port
-		}
-	}
-	t.Fatal("no loopback port is free")
-	return 0
 }
