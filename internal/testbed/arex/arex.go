@@ -3,7 +3,9 @@ package arex
 
 import (
 	"embed"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
@@ -25,7 +27,10 @@ const (
 	Runtime = "APPS/GREET-1.2"
 )
 
-const scripts = "/usr/share/arc"
+const (
+	scanner = "/usr/share/arc/scan-fork-job"
+	parser  = "/usr/lib/arc/arcconfig-parser"
+)
 
 //go:embed arc.conf arched.xml
 var templates embed.FS
@@ -47,7 +52,7 @@ type settings struct {
 // testenv.Account. It skips without root.
 func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 	t.Helper()
-	if _, err := os.Stat(scripts + "/scan-fork-job"); err != nil {
+	if _, err := os.Stat(scanner); err != nil {
 		testenv.Missing(t, "A-REX", "nordugrid-arc-arex")
 	}
 	arched := testenv.Program(t, "arched", "nordugrid-arc-arex")
@@ -89,7 +94,7 @@ func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 }
 
 func (s *settings) configure(t testing.TB) {
-	for _, name := range []string{"control/rte/enabled/" + filepath.Dir(Runtime), "sessions", "logs", "usr/share/arc"} {
+	for _, name := range []string{"control/rte/enabled/" + filepath.Dir(Runtime), "sessions", "logs", "usr/share/arc", "usr/lib/arc"} {
 		testenv.Check(t, os.MkdirAll(filepath.Join(s.Dir, name), 0o755))
 	}
 	testenv.OpenDir(t, s.Dir, "tmp")
@@ -100,23 +105,29 @@ func (s *settings) configure(t testing.TB) {
 	}
 	testenv.Check(t, os.WriteFile(s.Dir+"/greet", []byte(`export GREETING="hello $2"`+"\n"), 0o644))
 	testenv.Check(t, os.Symlink(s.Dir+"/greet", s.Dir+"/control/rte/enabled/"+Runtime))
-	parse := exec.Command("/usr/lib/arc/arcconfig-parser", "--save", "--config", s.Dir+"/arc.conf", "--runconfig", s.Dir+"/parsed.conf")
+	parse := exec.Command(parser, "--save", "--config", s.Dir+"/arc.conf", "--runconfig", s.Dir+"/parsed.conf")
 	if output, err := parse.CombinedOutput(); err != nil {
 		t.Fatalf("reading arc.conf: %v: %s", err, output)
 	}
 }
 
-// install mirrors the installation, with a scanner of ended jobs that does not rest for 10 s between rounds.
+// install mirrors the installation, with two programs made quicker.
 func (s *settings) install(t testing.TB) {
-	for _, name := range []string{"/usr/bin", "/usr/sbin", "/usr/lib"} {
-		testenv.Check(t, os.Symlink(name, s.Dir+name))
-	}
-	for _, script := range testenv.Must(filepath.Glob(scripts + "/*")) {
-		if filepath.Base(script) != "scan-fork-job" {
-			testenv.Check(t, os.Symlink(script, s.Dir+script))
-			continue
+	// The scanner of ended jobs would rest for 10 s between rounds.
+	quick := strings.NewReplacer("\nfor control_dir in", "\nwhile sleep 0.5; do\nfor control_dir in", "\nsleep 10\n", "\ndone\n")
+	testenv.Check(t, os.WriteFile(s.Dir+scanner, []byte(quick.Replace(string(testenv.Must(os.ReadFile(scanner))))), 0o755))
+	// The parser is in Python, and is asked the same few questions for each job.
+	remembering := fmt.Sprintf(`#!/bin/sh
+answer=%s/tmp/answer$(echo "$*" | cksum | tr -d ' ')
+[ -f "$answer" ] || { %s "$@" >"$answer.$$" && chmod a+r "$answer.$$" && mv "$answer.$$" "$answer"; } || exit
+exec cat "$answer"
+`, s.Dir, parser)
+	testenv.Check(t, os.WriteFile(s.Dir+parser, []byte(remembering), 0o755))
+	for _, pattern := range []string{"/usr/*bin", "/usr/lib/*", "/usr/lib/arc/*", "/usr/share/arc/*"} {
+		for _, name := range testenv.Must(filepath.Glob(pattern)) {
+			if err := os.Symlink(name, s.Dir+name); !errors.Is(err, fs.ErrExist) {
+				testenv.Check(t, err)
+			}
 		}
-		quick := strings.NewReplacer("\nfor control_dir in", "\nwhile sleep 0.5; do\nfor control_dir in", "\nsleep 10\n", "\ndone\n")
-		testenv.Check(t, os.WriteFile(s.Dir+script, []byte(quick.Replace(string(testenv.Must(os.ReadFile(script))))), 0o755))
 	}
 }
