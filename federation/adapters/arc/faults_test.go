@@ -107,7 +107,7 @@ func (f front) forgotten(t *testing.T) {
 
 // failsEarly has the site publish a runtime environment that it lacks.
 func (f front) failsEarly(t *testing.T) {
-	s := f.gateway(t, func(r *http.Request, reply []byte) []byte {
+	s := f.gateway(t, func(_ *http.Request, reply []byte) []byte {
 		return append([]byte{}, bytes.ReplaceAll(reply, []byte("<AppName>APPS/GREET"), []byte("<AppName>APPS/GONE"))...)
 	})
 	spec := fedtest.Shell("true")

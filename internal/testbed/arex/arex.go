@@ -44,7 +44,7 @@ type Site struct {
 type settings struct {
 	Dir, URL, TrustDir, Account, Queue string
 	Host                               *pki.Entity
-	DNs, Plugins                       []string
+	Subjects, Plugins                  []string
 	Port, Slots                        int
 }
 
@@ -61,7 +61,7 @@ func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 	}
 	account := testenv.Must(user.Lookup(testenv.Account()))
 	s := settings{
-		Dir: testenv.Dir(t), TrustDir: ca.TrustDir, Host: host, DNs: dns, Port: testenv.FreePort(t), Queue: Queue, Slots: Slots,
+		Dir: testenv.Dir(t), TrustDir: ca.TrustDir, Host: host, Subjects: dns, Port: testenv.FreePort(t), Queue: Queue, Slots: Slots,
 		Account: account.Username + ":" + testenv.Must(user.LookupGroupId(account.Gid)).Name,
 		Plugins: strings.Fields("mcctcp mcctls mcchttp arex identitymap arcshc arcshclegacy"),
 	}
