@@ -4,12 +4,15 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"gridgate/federation/job"
+	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/pki"
 	"gridgate/internal/testenv"
@@ -34,7 +37,12 @@ func TestAnUploadMustHaveItsChecksum(t *testing.T) {
 
 func TestArcsubWithACachedInputAndAListOfOutputs(t *testing.T) {
 	t.Parallel()
-	g := rig.Start(t)
+	g := rig.Start(t, func(c *config.Config) {
+		if !c.AllowSameAccount {
+			c.User = "daemon"
+		}
+	})
+	entries := filepath.Join(g.Config.DataDir, "cache", "entries")
 	var downloads atomic.Int32
 	stored := make(chan string, 10)
 	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -66,7 +74,11 @@ func TestArcsubWithACachedInputAndAListOfOutputs(t *testing.T) {
 		slices.Sort(got)
 		testenv.WantEqual(t, got, want)
 	}
-	run(g.Alice, "adler32:091e01de", "", job.Finished)
+	var closed string
+	if !g.Config.AllowSameAccount {
+		closed = "test -d " + entries + " && ! ls " + entries
+	}
+	run(g.Alice, "adler32:091e01de", closed, job.Finished)
 	wantStored("/always=123456789", "/listed=123456789", "/named=123456789")
 	g.Kill()
 	g.Restart()
@@ -74,6 +86,9 @@ func TestArcsubWithACachedInputAndAListOfOutputs(t *testing.T) {
 	wantStored("/always=123456789")
 	testenv.WantEqual(t, downloads.Load(), 1)
 	wantIn(t, run(g.Bob, "adler32:00000001", "", job.Failed), "adler32:091e01de", "adler32:00000001")
+	testenv.WantEqual(t, len(testenv.Must(os.ReadDir(entries))), 1)
+	g.Reload(func(c *config.Config) { c.Staging.Cache.Size = 0 })
+	testenv.WantEqual(t, len(testenv.Must(os.ReadDir(entries))), 0)
 	if log := g.Log(); strings.Contains(log, "sesame") || !strings.Contains(log, "came from the cache") {
 		t.Errorf("the log must show the hit, and not the key:\n%s", log)
 	}

@@ -21,7 +21,7 @@ type Fill struct {
 	written, claimed, checked int64
 }
 
-// Begin starts to replace an entry. If another is doing so, it returns a channel that is closed when that one
+// Begin starts an entry, which replaces any old one only at Commit. If another is doing so, it returns a channel that is closed when that one
 // ends. It returns neither if the file cannot be kept.
 func (c *Cache) Begin(key Key, version Version) (*Fill, <-chan struct{}) {
 	c.mu.Lock()
@@ -30,9 +30,6 @@ func (c *Cache) Begin(key Key, version Version) (*Fill, <-chan struct{}) {
 		return nil, other
 	}
 	c.fills[key] = make(chan struct{})
-	if c.sources[key.source][key.readers] != nil {
-		c.dropLocked(key)
-	}
 	c.mu.Unlock()
 
 	f := &Fill{cache: c, key: key, version: version, written: headerBytes}
