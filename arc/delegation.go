@@ -180,7 +180,7 @@ func (h *handler) newDelegation(c *call) error {
 		return err
 	}
 	// In lower case, or HTCondor misses it.
-	c.Header()["location"] = []string{servicePath + "/rest/" + c.version + "/delegations/new/" + string(r.ID)} //nolint:staticcheck // on purpose
+	c.Header()["location"] = []string{servicePath + "/rest/" + c.version + "/delegations/new/" + string(r.ID)}
 	return c.send(http.StatusCreated, pemType, request)
 }
 

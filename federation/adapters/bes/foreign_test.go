@@ -18,10 +18,10 @@ import (
 )
 
 // above starts a federation whose one backend is the site.
-func (s *strict) above(edits ...func(*bes.Options)) *fedtest.Site {
+func (s *strict) above() *fedtest.Site {
 	upper := fedtest.New(s.t)
 	upper.ServeFiles(s.CA, testenv.Must(s.CA.Host("localhost")))
-	return upper.Start(federation.BackendSettings{Name: "site", Backend: open(s.Gateway, s.url, append(edits, quickly)...)})
+	return upper.Start(federation.BackendSettings{Name: "site", Backend: open(s.Gateway, s.url, quickly)})
 }
 
 func TestASubmitWithNoReplyIsFoundAndNotRepeated(t *testing.T) {

@@ -68,7 +68,7 @@ func (b *Backend) Await(ctx context.Context, task *federation.Task, known job.St
 	case err != nil:
 		return federation.Status{}, err
 	case result.Err != nil:
-		return federation.Ended(job.Errorf(job.Lost, "the site no longer knows the job, so how it ended cannot be learnt")), nil
+		return federation.Ended(job.Errorf(job.Lost, "the site no longer knows the job, so how it ended cannot be learnt")), nil //nolint:nilerr // that error is the job's outcome
 	case state != job.Finished:
 		return federation.Status{State: state}, nil
 	case activityOf(task).AtGateway():

@@ -30,8 +30,8 @@ func startLowest(t *testing.T, edits ...func(*config.Config)) *rig.Gateway {
 	return g
 }
 
-func above(lower *rig.Gateway, edits ...func(*config.Config)) *rig.Gateway {
-	return lower.Sibling(append(edits, rig.Believes(lower.Stranger), rig.Backends(lower.AsBackend("lower", lower.Stranger)))...)
+func above(lower *rig.Gateway) *rig.Gateway {
+	return lower.Sibling(rig.Believes(lower.Stranger), rig.Backends(lower.AsBackend("lower", lower.Stranger)))
 }
 
 func TestAJobKeepsItsOwnerFilesAndProxyThroughThreeGateways(t *testing.T) {

@@ -46,7 +46,7 @@ func TestDelegationAndRefresh(t *testing.T) {
 	request, first := token(jdd.Trust.New("RequestSecurityToken"), c.Alice, own)
 	delegation := wsrf.ReadReference(c.call(factory, request).ChildElements()[0])
 	gate := testenv.NewGate(t, c.Shared(), "gate")
-	description := string(soap.Marshal(c.Edition.Write(jdd.Job{
+	description := string(soap.Marshal(c.Write(jdd.Job{
 		Credential: delegation, Executable: "/bin/sh", Directory: "${GLOBUS_SCRATCH_DIR}",
 		Arguments: []string{"-c", "cp $X509_USER_PROXY before; " + gate.Wait() + "; cp $X509_USER_PROXY after"},
 	})))

@@ -131,7 +131,7 @@ func TestFailuresComeWithTheirFault(t *testing.T) {
 		testenv.WantEqual(t, c.poll(managed), want)
 	}
 	c.refused(c.factory("LSF"), c.creation(shell("true")), "ResourceUnknownFault", `no factory type "LSF"`)
-	c.refused(c.factory("GW"), c.creation("<job><executible>x</executible></job>"), "BaseFault", "executible is not an element")
+	c.refused(c.factory("GW"), c.creation("<job><program>x</program></job>"), "BaseFault", "program is not an element")
 	c.refused(c.factory("GW"), c.reading(c.Types.Name("state")), "InvalidResourcePropertyQNameFault", "state")
 	c.as(c.Stranger).refused(c.factory("GW"), c.creation(shell("true")), "BaseFault", "is not mapped")
 	if _, fault := c.post(c.factory("").Address, []byte("<Envelope")); fault == nil {
