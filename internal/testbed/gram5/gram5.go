@@ -57,7 +57,7 @@ type Site struct {
 func Start(t testing.TB, ca *pki.CA, host *pki.Entity, dns ...string) *Site {
 	t.Helper()
 	gatekeeper := testenv.Program(t, "globus-gatekeeper", "globus-gatekeeper")
-	manager := testenv.Program(t, "globus-job-manager", "globus-gram-job-manager-fork-setup-poll")
+	manager := testenv.Program(t, "globus-job-manager", "globus-gram-job-manager and globus-gram-job-manager-fork-setup-poll")
 	testenv.Program(t, "globus-url-copy", "globus-gass-copy-progs")
 	if os.Getenv(isolated) == "" {
 		t.Skip("a GRAM5 site needs root and a network namespace: see gram5.Isolate")
