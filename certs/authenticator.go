@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gridgate/certs/internal/token"
+	"gridgate/federation/job"
 )
 
 // Policy says whom a site admits, and as what.
@@ -29,6 +30,8 @@ type VO struct {
 	Name string `yaml:"name"`
 	// Backends lists those that its members may use, whatever their rules say. Empty means all.
 	Backends []string `yaml:"backends,omitempty"`
+
+	job.Standing `yaml:",inline"`
 }
 
 // AuthOptions configures an Authenticator. Any field may be left out.

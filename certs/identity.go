@@ -20,6 +20,7 @@ type Identity struct {
 	// Backends lists those that it may use. Empty means all.
 	Backends []string
 	Batch    []job.BatchRule
+	Standing job.Standing
 	// Gateway is believed when it names the owner of a job that it submits.
 	Gateway bool
 	// Admin sees and controls every job. A limited proxy never has it.

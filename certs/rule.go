@@ -40,6 +40,8 @@ type Rule struct {
 	Batch   []job.BatchRule `yaml:"batch,omitempty"`
 	// AcceptLimited lets a limited proxy start jobs.
 	AcceptLimited bool `yaml:"accept_limited,omitempty"`
+
+	job.Standing `yaml:",inline"`
 }
 
 // Validate reports the first thing that makes the rule unusable.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -23,16 +22,18 @@ func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Cr
 	if err := f.checkOpen(ctx, config.Limits); err != nil {
 		return err
 	}
-	if err := j.Spec.Validate(); err != nil {
+	if err := cmp.Or(j.Spec.Validate(), f.adoptGridWay(ctx, j), f.checkAfter(ctx, j)); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkWishes(j.Spec.GridWay), f.adoptGridWay(ctx, j)); err != nil {
+	sample, err := config.sampleOf(j)
+	if err != nil {
 		return err
 	}
-	if _, err := config.eligible(j); err != nil {
+	eligible, err := config.eligible(sample)
+	if err != nil {
 		return err
 	}
-	w, err := f.bareWorkspace(ctx, j)
+	w, err := f.bareWorkspace(ctx, sample)
 	if err != nil {
 		return err
 	}
@@ -40,14 +41,29 @@ func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Cr
 	if group := j.Spec.Group; group != "" && group != w.Account.Group {
 		return job.Errorf(job.Unsupported, "your jobs run in the group %s, not in %s", w.Account.Group, group).In("group")
 	}
-	if err := config.Stager.Check(w); err != nil {
+	if err := cmp.Or(config.Stager.Check(w), f.checkFeasible(ctx, sample, eligible, max(j.Members, 1))); err != nil {
 		return err
 	}
-	if j.AwaitsUploads, err = awaitedUploads(w); err != nil {
-		return err
+	if j.Spec.Sweep != nil {
+		j.AwaitsUploads, err = sweptUploads(j, w)
+	} else {
+		j.AwaitsUploads, err = awaitedUploads(w)
 	}
 	f.holdOrRelease(j)
-	return nil
+	return err
+}
+
+// sampleOf is the job itself, or a sweep with its first member's description. It counts a sweep before it makes any member.
+func (c *configuration) sampleOf(j *job.Job) (*job.Job, error) {
+	if j.Spec.Sweep == nil {
+		return j, nil
+	}
+	if j.Members = j.Spec.Sweep.Size(); j.Members > c.Limits.Members {
+		return nil, job.Errorf(job.OverLimit, "the sweep has %d members, and the limit is %d (limits.jobs_per_request)", j.Members, c.Limits.Members).In("sweep")
+	}
+	sample := *j
+	sample.Spec, j.Tally = j.Spec.Member(0), &job.Tally{Total: j.Members, Waiting: j.Members}
+	return &sample, sample.Spec.Validate()
 }
 
 func (f *Federation) checkOpen(ctx context.Context, limits Limits) error {
@@ -78,8 +94,8 @@ func awaitedUploads(w *Workspace) ([]string, error) {
 		if input.URL != "" {
 			continue
 		}
-		path, err := filepath.Rel(w.Session, w.Resolve(input.Path))
-		if err != nil || !filepath.IsLocal(path) || path == "." {
+		path, inside := w.inSession(input.Path)
+		if !inside || path == "." {
 			return nil, job.Errorf(job.Invalid, "the input %q has no URL, and only files in the session directory can be uploaded",
 				input.Path).In("stage_in")
 		}
@@ -97,6 +113,8 @@ func (f *Federation) holdOrRelease(j *job.Job) {
 		j.State = job.Held
 	case len(j.AwaitsUploads) > 0:
 		j.State, j.Deadline = job.Held, f.now().Add(config.Limits.UploadWait)
+	case len(j.AwaitsJobs) > 0:
+		j.State, j.Deadline = job.Held, time.Time{}
 	case j.PauseAt == job.BeforeStageIn:
 		j.State, j.Paused, j.Deadline = job.Held, true, f.now().Add(config.Limits.KeepFinished)
 	default:
@@ -107,13 +125,18 @@ func (f *Federation) holdOrRelease(j *job.Job) {
 
 // enqueue makes a job wait for the backends that can run it, or fails it if there are none any more.
 func (c *configuration) enqueue(j *job.Job) {
-	eligible, err := c.eligible(j)
+	sample := j
+	if j.Spec.Sweep != nil {
+		sample = new(*j)
+		sample.Spec = j.Spec.Member(0)
+	}
+	eligible, err := c.eligible(sample)
 	if err != nil {
 		j.Failure = job.AsError(err)
 		conclude(j)
 		return
 	}
-	j.State, j.Eligible = job.Waiting, eligible
+	j.State, j.Class = job.Waiting, classOf(eligible)
 }
 
 func (f *Federation) accepting(ctx context.Context) (bool, error) {

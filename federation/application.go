@@ -2,10 +2,14 @@ package federation
 
 import (
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/broker/expression"
 )
 
 // Application is a program that a job can ask for by name.
@@ -15,6 +19,21 @@ type Application struct {
 	// Arguments go before the job's own, and Env under its own.
 	Arguments []string
 	Env       map[string]string
+	Model     Model
+}
+
+// Model sizes a job on one backend, by expressions over the job's terms. An empty one leaves the job's own figure.
+type Model struct {
+	Slots, MemoryBytes string
+	// Time is the run time that is expected and WallTime its limit, both in seconds.
+	Time, WallTime string
+}
+
+// sized is a job as it would run on one backend. Its Spec is not to be changed.
+type sized struct {
+	*job.Spec
+	// modelled is the run time by the model, or zero.
+	modelled time.Duration
 }
 
 // application finds the first that a job's name and version admit.
@@ -27,13 +46,49 @@ func (m *member) application(spec *job.Spec) *Application {
 	return nil
 }
 
-// resolve gives a job that names only an application this backend's program for it.
+// sized applies the model of the job's application. Its error follows the backend's name.
+func (m *member) sized(spec *job.Spec) (size sized, err error) {
+	known := m.application(spec)
+	if known == nil || known.Model == (Model{}) {
+		return sized{Spec: spec}, nil
+	}
+	size.Spec = new(*spec)
+	for _, part := range []struct {
+		formula string
+		set     func(n float64)
+	}{
+		{known.Model.Slots, func(n float64) { size.Slots = int(min(math.Ceil(n), math.MaxInt32)) }},
+		{known.Model.MemoryBytes, func(n float64) { size.MemoryBytes = int64(min(math.Ceil(n), 1<<62)) }},
+		{known.Model.WallTime, func(n float64) { size.WallTime = job.Seconds(min(math.Ceil(n), math.MaxInt32)) }},
+		{known.Model.Time, func(n float64) { size.modelled = time.Duration(min(n, math.MaxInt32) * float64(time.Second)) }},
+	} {
+		if part.formula == "" {
+			continue
+		}
+		formula, err := expression.Formula(part.formula)
+		var n float64
+		if err == nil {
+			n, err = formula.Of(spec.Wishes.Terms)
+		}
+		if err != nil {
+			return sized{Spec: spec}, err
+		}
+		part.set(n)
+	}
+	size.Processes, size.Hosts = min(size.Processes, size.SlotCount()), min(size.Hosts, size.SlotCount())
+	return size, nil
+}
+
+// resolve gives a job that names only an application this backend's program for it, and tells that the job's terms.
 func (m *member) resolve(spec *job.Spec) {
 	known := m.application(spec)
 	if spec.Executable != "" || known == nil {
 		return
 	}
-	env := map[string]string{}
+	env := map[string]string{"GRIDGATE_SLOTS": strconv.Itoa(spec.SlotCount())}
+	for name, value := range spec.Wishes.Terms {
+		env["GRIDGATE_TERM_"+strings.ToUpper(name)] = strconv.FormatFloat(value, 'f', -1, 64)
+	}
 	maps.Copy(env, known.Env)
 	maps.Copy(env, spec.Environment)
 	spec.Executable, spec.Arguments, spec.Environment = known.Executable, slices.Concat(known.Arguments, spec.Arguments), env

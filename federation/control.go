@@ -65,11 +65,16 @@ func (f *Federation) stopJob(ctx context.Context, who certs.Identity, id job.ID,
 		case d.State.Final():
 			return wrongState(d.Job, "cancelled")
 		}
-		if d.Stop = cause(d.Job); !isActive(d.State) {
+		if d.Stop = cause(d.Job); endsAtOnce(d.Job) {
 			conclude(d.Job)
 		}
 		return nil
 	})
+}
+
+// endsAtOnce reports whether a job that is stopped has nothing to wait for: no backend, and no members.
+func endsAtOnce(j *job.Job) bool {
+	return j.State == job.Held || (!isActive(j.State) && j.Spec.Sweep == nil)
 }
 
 // Suspend stops a running job where it is. It keeps its slots, and its wall time stands still.
@@ -89,7 +94,7 @@ func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, a
 		if d.State == to && d.Order == "" {
 			return errUnchanged
 		}
-		if (d.State != from && d.State != to) || d.Stop != nil {
+		if (d.State != from && d.State != to) || d.Stop != nil || d.Spec.Sweep != nil {
 			return wrongState(d.Job, verb)
 		}
 		if m := f.current.Load().byName[d.Backend()]; m == nil || (action == job.Suspend && !m.latest.Load().site.Suspends) {

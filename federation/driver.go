@@ -31,8 +31,10 @@ type driver struct {
 	submitted bool
 	// unsureSince is when a Submit first went unanswered.
 	unsureSince time.Time
-	cancelSent  bool
-	live        *liveOutput
+	// handedOver is when Submit was last called.
+	handedOver time.Time
+	cancelSent bool
+	live       *liveOutput
 }
 
 func (f *Federation) recoverAttempts(ctx context.Context) error {
@@ -45,7 +47,7 @@ func (f *Federation) recoverAttempts(ctx context.Context) error {
 			return err
 		}
 		f.log.Info("job recovered", "job", j.ID, "state", j.State, "backend", j.Backend())
-		f.startDriver(j, j.State != job.StagingIn || (j.PauseAt != job.BeforeStart && (j.Staged || !fetchesInputs(&j.Spec))))
+		f.startDriver(j, j.State != job.StagingIn || (j.PauseAt != job.BeforeStart && (j.Staged || !fetchesInputs(j))))
 	}
 	return nil
 }
@@ -118,7 +120,7 @@ func (f *Federation) task(ctx context.Context, j *job.Job) (*member, *Task, erro
 	if m == nil {
 		return nil, nil, fmt.Errorf("the backend %s %w", attempt.Backend, errNoBackend)
 	}
-	w, err := f.workspace(ctx, j)
+	w, err := f.workspace(ctx, f.asHandedOver(m, j))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,6 +131,19 @@ func (f *Federation) task(ctx context.Context, j *job.Job) (*member, *Task, erro
 		Endpoint: config.Endpoint, gateway: f.id, accounts: f.accounts,
 		passes: map[Area]string{SessionArea: f.pass(j, SessionArea), ControlArea: f.pass(j, ControlArea)},
 	}, nil
+}
+
+// asHandedOver sizes a job for a backend, and leaves it only the wishes that concern a gateway below.
+func (f *Federation) asHandedOver(m *member, j *job.Job) *job.Job {
+	size, _ := m.sized(&j.Spec) // a model that no longer fits leaves the job as it asked
+	handed, wishes := *j, &j.Spec.Wishes
+	handed.Spec = *size.Spec
+	handed.Spec.Wishes = job.Wishes{Priority: wishes.Priority, Estimate: wishes.Estimate, Terms: wishes.Terms}
+	// A ticket must still be good when it arrives.
+	if claim := j.Claim; claim != nil && len(j.Attempts) == 1 && claim.Until.Sub(f.now()) > time.Second {
+		handed.Spec.Wishes.Ticket = claim.Below
+	}
+	return &handed
 }
 
 // abandonIfStopped lets a cancel end a job whose backend or account has gone, which nothing else can.
@@ -175,6 +190,9 @@ func (d *driver) report(ctx context.Context, m *member, task *Task, status Statu
 	}
 	// Before the slots are freed, so that a backend which fails every job is not sent the next.
 	d.judge(task.Job.Attempt(), status)
+	if j, _, err := d.load(ctx, d.id); err == nil && d.owns(j) {
+		d.learn(m, j, status)
+	}
 	if err := d.record(ctx, status); err != nil {
 		return err
 	}

@@ -18,6 +18,14 @@ const (
 
 // nextDeadline is zero if the job has none. One that is being stopped is destroyed only once it has ended.
 func nextDeadline(j *job.Job) time.Time {
+	due := ownDeadline(j)
+	if j.HoldsClaim() && (due.IsZero() || j.Claim.Until.Before(due)) {
+		return j.Claim.Until
+	}
+	return due
+}
+
+func ownDeadline(j *job.Job) time.Time {
 	stopping := isStopped(j) && !j.State.Final()
 	if j.DestroyAt.IsZero() || stopping || (!j.Deadline.IsZero() && j.Deadline.Before(j.DestroyAt)) {
 		return j.Deadline
@@ -29,7 +37,7 @@ func nextDeadline(j *job.Job) time.Time {
 func (f *Federation) DestroyAt(ctx context.Context, who certs.Identity, id job.ID, at time.Time) (*job.Job, error) {
 	return f.updateWith(ctx, who, certs.Cancel, id, func(d *draft) error {
 		d.DestroyAt = at
-		return nil
+		return refuseMember(id)
 	})
 }
 
@@ -44,6 +52,9 @@ func (f *Federation) expire(ctx context.Context, id job.ID) error {
 			return errUnchanged
 		}
 		switch {
+		case !deadline.Equal(ownDeadline(d.Job)):
+			d.Claim.Firm = false // it keeps its backend, and waits there as any job does
+			return nil
 		case deadline.Equal(d.DestroyAt):
 			d.Stop = job.Errorf(job.UserCancelled, "destroyed by its owner, or at the end of the lifetime that it was given")
 		case d.AwaitsCommit:
@@ -53,7 +64,7 @@ func (f *Federation) expire(ctx context.Context, id job.ID) error {
 		default:
 			d.Failure = job.Errorf(job.HoldExpired, "the client did not release the job in time (limits.keep_finished)")
 		}
-		if !isActive(d.State) {
+		if endsAtOnce(d.Job) {
 			conclude(d.Job)
 		}
 		return nil
@@ -77,7 +88,7 @@ func (f *Federation) expire(ctx context.Context, id job.ID) error {
 // Clean removes a final job's files and forgets the job.
 func (f *Federation) Clean(ctx context.Context, who certs.Identity, id job.ID) error {
 	j, err := f.Job(ctx, who.Reading(), id)
-	if err = cmp.Or(who.Need(certs.Cancel), err); err != nil {
+	if err = cmp.Or(who.Need(certs.Cancel), err, refuseMember(id)); err != nil {
 		return err
 	}
 	if !j.State.Final() {
@@ -88,6 +99,17 @@ func (f *Federation) Clean(ctx context.Context, who certs.Identity, id job.ID) e
 
 // forget removes the files first, so that a crash cannot leave any that no record knows of.
 func (f *Federation) forget(ctx context.Context, j *job.Job) error {
+	if j.Spec.Sweep != nil {
+		if err := f.eachMember(ctx, memberIndex+string(j.ID), func(id job.ID) error {
+			member, _, err := f.load(ctx, id)
+			if err != nil {
+				return err
+			}
+			return f.forget(ctx, member)
+		}); err != nil {
+			return err
+		}
+	}
 	w, err := f.bareWorkspace(ctx, j)
 	switch {
 	case job.HasCode(err, job.Denied):

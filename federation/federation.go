@@ -6,6 +6,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -15,6 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"gridgate/federation/job"
+	"gridgate/internal/broker/memory"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
 	"gridgate/internal/store"
@@ -50,8 +55,10 @@ type Federation struct {
 	lastID        atomic.Int64
 	watchers      watchers
 	proxies       parsedProxies
+	memory        memory.Memory
+	tender        tender
 
-	placement, outbox, deadlines, lapses alarm
+	placement, outbox, deadlines, lapses, tickets, learnt alarm
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -63,7 +70,8 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 	f := &Federation{
 		store: options.Store, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
 		log: options.Log, now: options.Now, random: options.Random,
-		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(),
+		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
+		tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
 	}
 	f.id = idAlphabet.EncodeToString(f.secret.Sign("gateway id")[:10])
 	if f.now == nil {
@@ -73,7 +81,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		f.random = rand.Reader
 	}
 	position, err := f.store.Position(ctx)
-	if err != nil {
+	if err = cmp.Or(err, f.recall(ctx)); err != nil {
 		return nil, err
 	}
 	f.life, f.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -85,7 +93,10 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		f.Close()
 		return nil, fmt.Errorf("recovering jobs: %w", err)
 	}
+	f.tendAll(ctx, tendedIndex)
 	f.workers.Go(func() { f.placeJobs(f.life) })
+	f.workers.Go(func() { f.keepMemory(f.life) })
+	f.workers.Go(func() { f.runSchedule(f.life, ticketIndex, f.tickets, expiryWorkers, f.voidTicket) })
 	f.workers.Go(func() { f.runSchedule(f.life, outboxIndex, f.outbox, notifyWorkers, f.notify) })
 	f.workers.Go(func() { f.runSchedule(f.life, deadlineIndex, f.deadlines, expiryWorkers, f.expire) })
 	f.workers.Go(func() { f.runSchedule(f.life, lapseIndex, f.lapses, expiryWorkers, f.lapse) })
@@ -94,7 +105,9 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 
 // Close stops the federation and its backends. Jobs run on, and the next Open finds them.
 func (f *Federation) Close() {
+	f.tender.mu.Lock() // so that no request starts a worker during the wait
 	f.stop()
+	f.tender.mu.Unlock()
 	f.workers.Wait()
 	for _, m := range f.current.Load().byName {
 		m.close()

@@ -51,6 +51,7 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 			next, err = f.store.Position(ctx)
 			f.watchers.ringAll()
 			f.lapses.ring()
+			f.tickets.ring()
 		}
 		if err != nil {
 			f.warn(ctx, "reading the store's changes failed", err)
@@ -64,6 +65,8 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 				f.watchers.ring(job.ID(key.ID))
 			case resourceKind:
 				f.lapses.ring()
+			case ticketKind:
+				f.tickets.ring()
 			}
 		}
 		f.placement.ring()

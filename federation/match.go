@@ -18,23 +18,21 @@ func (f *Federation) HasQueue(who certs.Identity, name string) bool {
 	return len(f.current.Load().named(who.Backends, []string{name})) > 0
 }
 
-// named lists the allowed backends that the queues stand for.
+// named lists the allowed backends that the queues stand for. The list is not to be changed.
 func (c *configuration) named(allowed, queues []string) []*member {
-	granted := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool {
-		return len(allowed) > 0 && !slices.Contains(allowed, m.Name)
-	})
-	if len(queues) == 0 {
-		return granted
+	if len(allowed)+len(queues) == 0 {
+		return c.members
 	}
-	return slices.DeleteFunc(granted, func(m *member) bool {
-		return !slices.ContainsFunc(queues, func(queue string) bool { return c.standsFor(queue, m) })
+	return slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool {
+		return (len(allowed) > 0 && !slices.Contains(allowed, m.Name)) ||
+			(len(queues) > 0 && !slices.ContainsFunc(queues, func(queue string) bool { return c.standsFor(queue, m) }))
 	})
 }
 
 // standsFor reads a queue as a backend's name first, and only then as a backend type or the whole site.
 func (c *configuration) standsFor(queue string, m *member) bool {
-	if slices.ContainsFunc(c.members, func(other *member) bool { return other.Name == queue }) {
-		return m.Name == queue
+	if named := c.byName[queue]; queue == m.shown || (named != nil && slices.Contains(c.members, named)) {
+		return m.Name == queue || m.shown == queue
 	}
 	matches := func(name string) bool {
 		matched, _ := path.Match(strings.ToLower(queue), strings.ToLower(name)) // a broken pattern matches nothing
@@ -54,14 +52,16 @@ func (c *configuration) eligible(j *job.Job) ([]string, error) {
 		return nil, job.Errorf(job.UnknownQueue, "there is no queue %q that %s may use",
 			strings.Join(j.Spec.Queues, ", "), j.Owner).In("queues")
 	}
-	if !j.Spec.RunsProgram() {
-		return nil, nil
+	cr, err := c.criteriaOf(j)
+	if err != nil || !j.Spec.RunsProgram() {
+		return nil, err
 	}
-	var names, reasons []string
+	names := make([]string, 0, len(candidates))
+	var reasons []string
 	var field string
 	for _, m := range candidates {
-		if misfit := cmp.Or(m.misfit(j), c.unwanted(m, j)); misfit != nil {
-			reasons, field = append(reasons, m.Name+" "+misfit.Message), misfit.Field
+		if misfit := c.misfit(m, j, cr); misfit != nil {
+			reasons, field = append(reasons, m.shown+" "+misfit.Message), misfit.Field
 		} else {
 			names = append(names, m.Name)
 		}
@@ -73,8 +73,24 @@ func (c *configuration) eligible(j *job.Job) ([]string, error) {
 }
 
 // misfit says why the backend could never run the job, in words that follow its name.
-func (m *member) misfit(j *job.Job) *job.Error {
-	spec := &j.Spec
+func (c *configuration) misfit(m *member, j *job.Job, cr *criteria) *job.Error {
+	if claim := j.OpenClaim(); claim != nil && claim.Backend != m.Name {
+		return misfit("wishes", "is not the one that the job's ticket is for")
+	}
+	size, err := m.sized(&j.Spec)
+	if err != nil {
+		return misfit("wishes", "%v", err)
+	}
+	if misfit := m.misfit(j, size.Spec); misfit != nil || len(cr.requirements) == 0 || !m.latest.Load().known {
+		return misfit
+	}
+	if unmet := cr.unmet(c.facts(m, j, size.Spec), false); unmet != "" {
+		return misfit(map[bool]string{true: "gridway", false: "wishes"}[strings.Contains(unmet, "REQUIREMENTS")], "%s", unmet)
+	}
+	return nil
+}
+
+func (m *member) misfit(j *job.Job, spec *job.Spec) *job.Error {
 	if account := j.Grant.AccountOn(m.Name); spec.Account != "" && spec.Account != account {
 		return misfit("account", "runs your jobs as %s, not as %s", account, spec.Account)
 	}
@@ -98,15 +114,15 @@ func (m *member) misfit(j *job.Job) *job.Error {
 func (s *Site) misfit(spec *job.Spec) *job.Error {
 	differs := func(has, wanted string) bool { return has != "" && wanted != "" && !strings.EqualFold(has, wanted) }
 	bytes := func(n int64) string { return humanize.IBytes(uint64(n)) }
-	switch widest, fixed := cmp.Or(s.JobSlots, s.Slots), stagedOutsideSession(spec); {
+	switch widest := cmp.Or(s.JobSlots, s.Slots); {
 	case widest > 0 && spec.SlotCount() > widest:
 		return misfit("slots", "has %s, and the job asks for %d", count(widest, "slot"), spec.SlotCount())
 	case s.WallTime > 0 && spec.WallTime > s.WallTime:
 		return misfit("wall_time_s", "allows %s, and the job asks for %s", s.WallTime.Duration(), spec.WallTime.Duration())
 	case spec.GPUs > s.GPUs && !s.Judges:
 		return misfit("gpus", "has %s, and the job asks for %d", count(s.GPUs, "GPU"), spec.GPUs)
-	case s.Remote && fixed != "":
-		return misfit("stage_in", "does not see the gateway's files, and the job stages %s outside its session directory", fixed)
+	case s.Remote && stagedOutsideSession(spec) != "":
+		return misfit("stage_in", "does not see the gateway's files, and the job stages %s outside its session directory", stagedOutsideSession(spec))
 	case s.Hosts > 0 && hostsNeeded(spec) > s.Hosts:
 		return misfit("hosts", "has %s, and the job asks for %d", count(s.Hosts, "host"), hostsNeeded(spec))
 	case s.MemoryBytes > 0 && spec.MemoryBytes > s.MemoryBytes:

@@ -1,10 +1,13 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"gridgate/internal/broker/expression"
 )
 
 const (
@@ -17,6 +20,10 @@ const (
 type member struct {
 	BackendSettings
 	*monitor
+	// order is its place in the configuration, and shown its name for users.
+	order  int
+	shown  string
+	labels map[string]expression.Value
 }
 
 // monitor keeps one Backend's latest figures.
@@ -82,6 +89,8 @@ func (f *Federation) probe(m *monitor, settings BackendSettings) time.Duration {
 	if last.stale != nil {
 		f.log.Info("backend is up", "backend", settings.Name, "slots", site.Slots)
 	}
+	given := &settings.Attributes
+	site.OS, site.Architecture, site.MemoryBytes = cmp.Or(given.OS, site.OS), cmp.Or(given.Architecture, site.Architecture), cmp.Or(given.MemoryBytes, site.MemoryBytes)
 	circular := f.ownLeaves(settings.Name, &site)
 	if circular {
 		site.Trouble = "it leads only back to this gateway: remove it here or there"

@@ -68,13 +68,11 @@ func (d *driver) patience(m *member, j *job.Job) time.Duration {
 
 // withdraw orders an overdue job out of its queue. While no other backend has room, it keeps its place.
 func (d *driver) withdraw(ctx context.Context, m *member, j *job.Job) error {
-	counters, err := d.store.Counters(ctx, siteCounters)
+	o, err := d.lookOut(ctx)
 	if err != nil || d.now().Before(j.Attempt().Placed.Add(m.MaxQueueTime)) {
 		return err
 	}
-	config := d.current.Load()
-	vacancies := config.vacancies(counters, d.now())
-	if !slices.ContainsFunc(config.elsewhere(j), func(name string) bool { return vacancies[name] != nil && vacancies[name].takes(&j.Spec) }) {
+	if !slices.ContainsFunc(o.open(o.config.elsewhere(j)), func(v *vacancy) bool { return v.takes(v.need(&j.Spec)) }) {
 		return nil
 	}
 	_, err = d.change(ctx, func(j *job.Job) {

@@ -4,27 +4,45 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"gridgate/federation/job"
+	"gridgate/internal/broker/policy"
 	"gridgate/internal/store"
 )
 
 const (
 	// maxRound bounds the placements that share one sync.
 	maxRound = 256
-	// moverSlots bounds the jobs at once that only move files. They are placed on a backend with no name.
-	moverSlots = 64
+	// maxSkipped bounds the jobs of one queue that a round passes over.
+	maxSkipped = 32
+	// replanEvery is how soon a job that waits by choice is looked at again, since time changes its plan.
+	replanEvery = 5 * time.Second
 )
+
+// placer is what placement carries from round to round.
+type placer struct {
+	throttle *rate.Limiter
+	// last is the order of the backend that was last chosen.
+	last int
+	// passed is each queue's passedSince.
+	passed map[string]time.Time
+	// These are reused for each job.
+	prospects []prospect
+	options   []policy.Option
+}
+
+func newPlacer() *placer { return &placer{throttle: rate.NewLimiter(rate.Inf, 1), last: -1} }
 
 // placeJobs binds waiting jobs to backends, whenever either changes.
 func (f *Federation) placeJobs(ctx context.Context) {
-	for {
-		var retry time.Duration
-		if err := f.placeRound(ctx); err != nil {
+	for p := newPlacer(); ; {
+		retry, err := f.placeRound(ctx, p)
+		if err != nil {
 			f.warn(ctx, "placing jobs failed", err)
 			retry = storeRetry
 		}
@@ -34,187 +52,209 @@ func (f *Federation) placeJobs(ctx context.Context) {
 	}
 }
 
-// vacancy is what one backend can still take in a round.
-type vacancy struct {
-	name string
-	site Site
-	// ceiling is the most slots that may be claimed there, and room what is left of it.
-	ceiling, room int
-	// queues lets a job wider than the room go, so that a busy cluster is not closed to wide jobs.
-	queues bool
-	// trial is the record of a backend that is set aside, and takes only one job.
-	trial *record
-}
-
-func (v *vacancy) need(spec *job.Spec) int {
-	if spec.Exclusive && v.site.Hosts == 1 {
-		return v.site.Slots
-	}
-	if v.name == "" {
-		return 1
-	}
-	return spec.SlotCount()
-}
-
-func (v *vacancy) takes(spec *job.Spec) bool {
-	return v.room >= v.need(spec) || (v.queues && v.room > 0)
-}
-
-func (c *configuration) vacancies(counters map[string]int64, now time.Time) map[string]*vacancy {
-	vacancies := map[string]*vacancy{"": {ceiling: moverSlots}}
-	for _, m := range c.members {
-		latest := m.latest.Load()
-		aside, mayTry := m.record.standing(now)
-		if latest.stale != nil || latest.site.Slots == 0 || counters[drainedCounter+m.Name] > 0 || (aside != "" && !mayTry) {
-			continue
-		}
-		queued := m.maxQueued(&latest.site)
-		vacancies[m.Name] = &vacancy{name: m.Name, site: latest.site, ceiling: latest.site.share() + queued, queues: queued > 0}
-		if mayTry {
-			vacancies[m.Name].trial = &m.record
-		}
-	}
-	for name, v := range vacancies {
-		v.room = v.ceiling - int(counters[claimedCounter+name])
-	}
-	return vacancies
-}
-
-// choose picks the backend that takes the job, by its rank and then by room. If none does, the first is closed for
-// this round, so that younger, narrower jobs cannot keep this one out for ever.
-func choose(spec *job.Spec, candidates []*vacancy) *vacancy {
-	slices.SortStableFunc(candidates, func(a, b *vacancy) int { return cmp.Or(cmp.Compare(b.rank(spec), a.rank(spec)), b.room-a.room) })
-	for _, v := range candidates {
-		if v.takes(spec) {
-			v.room -= v.need(spec)
-			return v
-		}
-	}
-	if len(candidates) > 0 {
-		candidates[0].room = 0
-	}
-	return nil
-}
-
-// queue is a cursor on one class of waiting jobs.
-type queue struct {
-	demand
-	next func() (string, error, bool)
-	head job.ID
-}
-
-func (q *queue) advance() error {
-	id, err, _ := q.next()
-	q.head = job.ID(id)
-	return err
-}
-
-// round places the oldest jobs that fit, across all classes.
+// round places jobs in a fair order, across all queues, and stores that in one batch.
 type round struct {
-	*Federation
-	config    *configuration
-	vacancies map[string]*vacancy
-	writes    []func() error
+	*outlook
+	*placer
+	drafts []*draft
+	// taken holds the backends that have been given a job.
+	taken map[string]bool
+	// retry is how soon time alone may let a job go. Zero means never.
+	retry time.Duration
 }
 
-func (f *Federation) placeRound(ctx context.Context) error {
-	counters, err := f.store.Counters(ctx, siteCounters)
-	if err != nil {
-		return err
+func (f *Federation) placeRound(ctx context.Context, p *placer) (retry time.Duration, err error) {
+	o, err := f.lookOut(ctx)
+	if err != nil || o.site[waitingCounter] == 0 {
+		return 0, err
 	}
-	var queues []*queue
-	for _, d := range wantedSlots(counters) {
-		next, stop := iter.Pull2(f.entries(ctx, waitingIndex+d.class, 16))
-		defer stop()
-		queues = append(queues, &queue{demand: d, next: next})
-		if err := queues[len(queues)-1].advance(); err != nil {
-			return err
-		}
-	}
-	config := f.current.Load()
-	r := &round{Federation: f, config: config, vacancies: config.vacancies(counters, f.now())}
-	for len(r.writes) < maxRound && err == nil {
-		if queues = slices.DeleteFunc(queues, func(q *queue) bool { return q.head == "" }); len(queues) == 0 {
+	r := &round{outlook: o, placer: p, taken: map[string]bool{}}
+	all, err := r.queues(ctx)
+	for queues := slices.Clone(all); len(r.drafts) < maxRound && err == nil; {
+		if queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.page) == 0 }); len(queues) == 0 || r.throttled() {
 			break
 		}
-		err = r.consider(ctx, slices.MinFunc(queues, func(a, b *queue) int { return cmp.Compare(a.head, b.head) }))
+		err = r.consider(ctx, slices.MinFunc(queues, r.before))
 	}
+	p.passed = map[string]time.Time{}
+	for _, q := range all {
+		if !q.served && (!q.passedSince.IsZero() || slices.ContainsFunc(q.backends, func(name string) bool { return r.taken[name] })) {
+			p.passed[q.name] = cmp.Or(q.passedSince, r.at)
+		}
+	}
+	return r.retry, errors.Join(err, r.commit(ctx))
+}
 
-	failures := make([]error, len(r.writes))
-	var writing sync.WaitGroup
-	for i, write := range r.writes {
-		writing.Go(func() { failures[i] = write() })
+func (r *round) throttled() bool {
+	limit := rate.Limit(cmp.Or(r.config.Brokering.DispatchRate, float64(rate.Inf)))
+	if r.throttle.Limit() != limit {
+		r.throttle = rate.NewLimiter(limit, 1+int(min(limit/20, maxRound))) // timers are coarse
 	}
-	writing.Wait()
-	return errors.Join(append(failures, err)...)
+	missing := 1 - r.throttle.TokensAt(r.at)
+	if limit == rate.Inf || missing <= 0 {
+		return false
+	}
+	r.retry = max(time.Duration(missing/float64(limit)*float64(time.Second)), time.Millisecond)
+	return true
+}
+
+func (r *round) commit(ctx context.Context) error {
+	if len(r.drafts) == 0 {
+		return nil
+	}
+	err := r.write(ctx, r.drafts...)
+	if _, full := errors.AsType[*store.FullError](err); full || errors.Is(err, store.ErrConflict) {
+		return nil // the change that came between starts another round
+	}
+	for _, d := range r.drafts {
+		if err == nil && d.State == job.StagingIn {
+			r.startDriver(d.Job, false)
+		}
+	}
+	return err
 }
 
 // consider decides on the job at the head of a queue, and moves the queue on.
 func (r *round) consider(ctx context.Context, q *queue) error {
-	j, _, err := r.load(ctx, q.head)
+	j, version, err := r.load(ctx, q.head())
 	if job.HasCode(err, job.NotFound) || (err == nil && j.State != job.Waiting) {
-		return q.advance()
+		return r.advance(ctx, q)
 	}
 	if err != nil {
 		return err
 	}
-	if eligible, err := r.config.eligible(j); err != nil || classOf(eligible) != q.class {
-		r.writes = append(r.writes, func() error { return r.requeue(ctx, j.ID) })
-		return q.advance()
-	}
-	var candidates []*vacancy
-	for _, name := range q.backends {
-		if v := r.vacancies[name]; v != nil && v.room > 0 {
-			candidates = append(candidates, v)
-		}
-	}
-	if len(candidates) == 0 {
-		q.head = ""
+	open := r.open(q.backends)
+	eligible, err := r.config.eligible(j)
+	switch {
+	case err != nil || classOf(eligible) != q.Class: // its choice of backends has changed since it began to wait
+		r.config.enqueue(r.draft(j, version).Job)
+	case len(open) == 0, !j.HoldsClaim() && (r.atCap(j) != "" || !slices.ContainsFunc(open, func(v *vacancy) bool { return v.room > 0 })):
+		q.page = nil
 		return nil
-	}
-	if v := choose(&j.Spec, candidates); v != nil {
-		if v.trial != nil {
-			v.room = 0
-			r.startTrial(v.trial)
+	default:
+		if err := r.place(ctx, q, j, version, open); err != nil || len(q.page) == 0 {
+			return err
 		}
-		r.writes = append(r.writes, func() error { return r.bind(ctx, j.ID, v) })
 	}
-	return q.advance()
+	return r.advance(ctx, q)
 }
 
-// requeue moves a job whose choice of backends has changed since it began to wait.
-func (f *Federation) requeue(ctx context.Context, id job.ID) error {
-	_, err := f.update(ctx, id, func(d *draft) error {
-		if d.State != job.Waiting {
-			return errUnchanged
-		}
-		f.current.Load().enqueue(d.Job)
-		return nil
-	})
-	return err
+func (r *round) draft(j *job.Job, version uint64) *draft {
+	r.drafts = append(r.drafts, newDraft(j, version))
+	return r.drafts[len(r.drafts)-1]
 }
 
-// bind stores the intent to run a job on a backend, claims the slots, and starts the attempt's driver.
-func (f *Federation) bind(ctx context.Context, id job.ID, v *vacancy) error {
-	token := f.randomWord(10)
-	j, err := f.update(ctx, id, func(d *draft) error {
-		if d.State != job.Waiting {
-			return errUnchanged
+func (r *round) place(ctx context.Context, q *queue, j *job.Job, version uint64, open []*vacancy) error {
+	a, err := r.appraise(j)
+	if err != nil {
+		return err
+	}
+	if j.OpenClaim() != nil {
+		a.criteria = &criteria{policy: policy.MostFree} // its offer has been judged
+	}
+	r.prospects = a.prospects(open, r.prospects[:0])
+	r.options = optionsOf(r.prospects, r.options[:0])
+	plan, err := r.plan(ctx, q, a)
+	if err != nil {
+		return err
+	}
+	chosen := plan.Next(r.options)
+	switch {
+	case j.HoldsClaim():
+		r.bind(r.draft(j, version), q, a, &r.prospects[0])
+	case chosen >= 0:
+		r.bind(r.draft(j, version), q, a, &r.prospects[chosen])
+	case policy.IsEconomic(a.policy) && plan.Jobs() == 0 && len(r.prospects) == len(q.backends) && !q.served:
+		d := r.draft(j, version)
+		d.Failure = job.Errorf(job.OverLimit, "the budget of %s is spent: at the run times now expected, no backend is cheap enough", j.Spec.Wishes.Budget)
+		conclude(j)
+	default:
+		r.passOver(q, a, plan)
+	}
+	return nil
+}
+
+// plan is made once a round for a sweep under an economic policy.
+func (r *round) plan(ctx context.Context, q *queue, a *appraiser) (policy.Plan, error) {
+	if !policy.IsEconomic(a.policy) {
+		return policy.Named(a.policy).Plan(policy.Demand{Jobs: 1, Last: r.last}, r.options), nil
+	}
+	if q.plan == nil || !q.isSweep() {
+		d, err := a.demand(ctx)
+		if err != nil {
+			return nil, err
 		}
-		attempt := job.Attempt{Backend: v.name, Token: token, Slots: v.need(&d.Spec), Remote: v.site.Remote, Placed: f.now()}
-		d.State, d.Attempts = job.StagingIn, append(d.Attempts, attempt)
-		ceiling := v.ceiling
-		if v.queues {
+		q.plan = map[string]int64{}
+		for i, jobs := range policy.Named(a.policy).Plan(d, r.options) {
+			q.plan[r.prospects[i].Name] = jobs
+		}
+	}
+	plan := make(policy.Plan, len(r.prospects))
+	for i := range plan {
+		plan[i] = q.plan[r.prospects[i].Name]
+	}
+	return plan, nil
+}
+
+// passOver leaves a job waiting. If it is too wide for what is free, the backend with most room is closed for this round,
+// so that narrower jobs behind it cannot keep it out for ever.
+func (r *round) passOver(q *queue, a *appraiser, plan policy.Plan) {
+	var roomiest *vacancy
+	for i, p := range r.prospects {
+		if wanted := !policy.IsEconomic(a.policy) || plan[i] > 0; wanted && p.room > 0 && (roomiest == nil || p.room > roomiest.room) {
+			roomiest = p.vacancy
+		}
+	}
+	if roomiest != nil {
+		roomiest.room = 0
+		return
+	}
+	if a.changes() || !a.job.Spec.Wishes.Deadline.IsZero() {
+		r.retry = cmp.Or(r.retry, replanEvery)
+	}
+	if q.skipped++; q.isSweep() || q.skipped >= maxSkipped {
+		q.page = nil
+	}
+}
+
+// bind drafts the intent to run a job on a backend, and claims the slots.
+func (r *round) bind(d *draft, q *queue, a *appraiser, p *prospect) {
+	if p.Run == 0 {
+		a.estimate(p)
+	}
+	attempt := job.Attempt{
+		Backend: p.Name, Token: r.randomWord(10), Slots: p.slots, Remote: p.site.Remote, Placed: r.at,
+		Due: r.at.Add(p.start + p.Run), Cost: p.Cost, Queues: p.Free == 0 && !d.HoldsClaim(),
+	}
+	if claim := d.OpenClaim(); claim != nil {
+		attempt.Cost, attempt.Due = claim.Cost, r.at.Add(claim.Takes)
+	}
+	if !d.HoldsClaim() {
+		ceiling := p.ceiling
+		if p.queues {
 			ceiling += attempt.Slots - 1
 		}
-		d.ceilings = map[counter]int64{{siteCounters, claimedCounter + v.name}: int64(ceiling)}
-		return nil
-	})
-	if _, full := errors.AsType[*store.FullError](err); full || job.HasCode(err, job.NotFound) {
-		return nil // the change that came between starts another round
+		d.ceilings = r.ceilings(d.Job, p.vacancy, ceiling)
+		p.fill(&attempt)
+		for name, n := range sharesOf(d.Job, attempt.Slots) {
+			r.placed[name] += n
+		}
 	}
-	if err == nil && j.Attempt() != nil && j.Attempt().Token == token {
-		f.startDriver(j, false)
+	if budget := d.Spec.Wishes.Budget; budget != nil && q.isSweep() {
+		d.ceilings[counter{sweepCounters + q.Lane, costCounter}] = int64(*budget)
 	}
-	return err
+	if p.onTrial {
+		r.startTrial(&p.record)
+	}
+	if q.plan != nil {
+		q.plan[p.Name]--
+	}
+	d.State, d.Attempts = job.StagingIn, append(d.Attempts, attempt)
+	q.served, r.last, r.taken[p.Name] = true, p.order, true
+	r.throttle.AllowN(r.at, 1)
 }
+
+// A class is the set of backends that some waiting jobs share.
+func classOf(backends []string) string { return strings.Join(backends, ",") }
+
+func backendsOf(class string) []string { return strings.Split(class, ",") }

@@ -24,7 +24,7 @@ func (f *Federation) Job(ctx context.Context, who certs.Identity, id job.ID) (*j
 	if err == nil && !mayReach(who, j) {
 		return nil, notFound(id)
 	}
-	return j, err
+	return f.masked(who, j), err
 }
 
 // Wait blocks until a job meets a condition. If ctx ends first, the latest job comes with its error.
@@ -36,7 +36,7 @@ func (f *Federation) Wait(ctx context.Context, who certs.Identity, id job.ID, un
 	if j != nil && !mayReach(who, j) {
 		return nil, notFound(id)
 	}
-	return j, err
+	return f.masked(who, j), err
 }
 
 // Source returns a job's description as it came, or the zero Source if none was kept.
@@ -91,7 +91,7 @@ func (f *Federation) Jobs(ctx context.Context, who certs.Identity, filter Filter
 			case err != nil:
 				yield(nil, err)
 				return
-			case filter.admits(j) && !yield(j, nil):
+			case filter.admits(j) && !yield(f.masked(who, j), nil):
 				return
 			}
 		}

@@ -1,7 +1,6 @@
 package federation
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,16 +20,22 @@ const (
 	secretsKind  = "secrets"  // by job id: sealed secrets
 	repeatKind   = "repeat"   // by the hash of an owner and an idempotency key: a job id
 	resourceKind = "resource" // by its id: a sealed Resource
+	ticketKind   = "ticket"   // by its id: a stub
 	leaseKind    = "lease"    // by account: a Lease
-	siteKind     = "site"     // "closed" exists while no jobs are accepted, and "drained/" + backend while that is
+	siteKind     = "site"     // "closed" exists while no jobs are accepted, and "drained/" + backend while that is; "memory" is the broker's
 
 	allIndex        = "all"         // job ids, which sort by age
 	ownerIndex      = "owner/"      // + owner: job ids
-	waitingIndex    = "waiting/"    // + class: job ids
+	waitingIndex    = "waiting/"    // + a line's opaque name: places in line
 	activeIndex     = "active"      // the ids of jobs that are placed and not final
 	outboxIndex     = "outbox"      // due entries
 	deadlineIndex   = "deadline"    // due entries
 	resourceIndex   = "resource/"   // + kind, a slash and the owner: resource ids
+	ticketIndex     = "ticket"      // due entries of stubs
+	tendedIndex     = "tended"      // the ids of unfinished sweeps, and of jobs that await others
+	afterIndex      = "after/"      // + a job's id: those that await it
+	memberIndex     = "member/"     // + a sweep's id: its stored members
+	unfinishedIndex = "unfinished/" // + a sweep's id: those of them that are not final
 	leaseIndex      = "lease"       // leased accounts; + a slash and a holder: that one's
 	lapseIndex      = "lapse"       // due entries of resources
 	delegationIndex = "delegation/" // + a resource's id: the unfinished jobs whose proxy it gave
@@ -47,17 +52,22 @@ const (
 	drainedCounter    = "drained/"  // + backend: 1 while it is drained
 	resourceCounters  = "resources" // by owner: how many
 	ownerCounters     = "owner"     // by owner: unfinished jobs
+	lineCounters      = "lines"     // by encoded line: its waiting jobs
+	sweepCounters     = "sweep/"    // + a sweep's id: see memberCounter
+
+	placedCounters = "placed" // what has slots, firm tickets included:
+	jobsOf         = "jobs/"  // + a share: how many
+	slotsOf        = "slots/" // + an owner's or a VO's share: their slots
+	dueCounter     = "due/"   // + backend: each slot's expected end in Unix milliseconds, summed
+	holdsCounter   = "holds/" // + owner: firm tickets
+
+	// A share is one of these and a name.
+	ownerShare, voShare, backendShare = "owner/", "vo/", "backend/"
 )
 
-var closedKey = store.Key{Kind: siteKind, ID: "closed"}
+var closedKey, memoryKey = store.Key{Kind: siteKind, ID: "closed"}, store.Key{Kind: siteKind, ID: "memory"}
 
 func keyOf(kind string, id job.ID) store.Key { return store.Key{Kind: kind, ID: string(id)} }
-
-// A class is the set of backends that some waiting jobs share. Each class is one queue, so placement looks
-// at the heads of a few queues and never at all jobs.
-func classOf(backends []string) string { return strings.Join(backends, ",") }
-
-func backendsOf(class string) []string { return strings.Split(class, ",") }
 
 func parentPrefix(parent, sender string) string {
 	return parentCounter + opaque(parent+"\x00"+sender) + "/"
@@ -74,68 +84,6 @@ func parseDue(entry string) (time.Time, job.ID, error) {
 	return due, job.ID(id), err
 }
 
-type counter struct{ group, name string }
-
-// footprint is all that a job adds to the indexes and counters. Every write applies the difference between
-// two footprints, so they cannot drift from the jobs.
-type footprint struct {
-	entries []store.Entry
-	counts  map[counter]int64
-}
-
-func footprintOf(j *job.Job) footprint {
-	fp := footprint{counts: map[counter]int64{{siteCounters, jobsCounter}: 1}}
-	index := func(name, value string) {
-		fp.entries = append(fp.entries, store.Entry{Index: name, Value: value})
-	}
-	add := func(name string, n int) { fp.counts[counter{siteCounters, name}] += int64(n) }
-	addSlots := func(name string, n int) {
-		if add(name, n); j.Sender != "" {
-			add(parentPrefix(cmp.Or(j.Agent, j.Owner), j.Sender)+name, n)
-		}
-	}
-
-	addJob := func(name string) {
-		if add(name, 1); j.VO != "" {
-			add(voCounter+j.VO+"/"+name, 1)
-		}
-	}
-
-	id := string(j.ID)
-	index(allIndex, id)
-	index(ownerIndex+j.Owner, id)
-	if !j.NotifyAt.IsZero() {
-		index(outboxIndex, dueEntry(j.NotifyAt, j.ID))
-	}
-	if due := nextDeadline(j); !due.IsZero() {
-		index(deadlineIndex, dueEntry(due, j.ID))
-	}
-	if j.Delegation != "" && !j.State.Final() {
-		index(delegationIndex+string(j.Delegation), id)
-	}
-	if !j.State.Final() {
-		add(unfinishedCounter, 1)
-		fp.counts[counter{ownerCounters, j.Owner}] = 1
-	}
-	if isActive(j.State) {
-		index(activeIndex, id)
-	}
-	if holdsSlots(j.State) {
-		addSlots(claimedCounter+j.Attempt().Backend, j.Attempt().Slots)
-	}
-	switch j.State {
-	case job.Waiting:
-		index(waitingIndex+classOf(j.Eligible), id)
-		addSlots(wantedCounter+classOf(j.Eligible), j.Spec.SlotCount())
-		addJob(waitingCounter)
-	case job.StagingIn, job.Queued:
-		addJob(waitingCounter)
-	case job.Running, job.Suspended:
-		addJob(runningCounter)
-	}
-	return fp
-}
-
 func atBackend(s job.State) bool  { return s == job.Queued || s == job.Running || s == job.Suspended }
 func holdsSlots(s job.State) bool { return s == job.StagingIn || atBackend(s) }
 func isActive(s job.State) bool   { return holdsSlots(s) || s == job.StagingOut }
@@ -146,7 +94,8 @@ func notFound(id job.ID) error { return job.Errorf(job.NotFound, "there is no jo
 func (f *Federation) load(ctx context.Context, id job.ID) (*job.Job, uint64, error) {
 	record, err := f.store.Get(ctx, keyOf(jobKind, id))
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, 0, notFound(id)
+		j, err := f.loadUnmade(ctx, id)
+		return j, store.Absent, err
 	}
 	if err != nil {
 		return nil, 0, err

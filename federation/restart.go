@@ -9,10 +9,14 @@ import (
 )
 
 // Restart takes up a job that failed, or whose program exited with a code other than 0. One that failed only
-// to deliver its output delivers it again. Any other runs again, with the files that it has left.
+// to deliver its output delivers it again. Any other runs again, with the files that it has left. For a
+// sweep, that is done to each such member.
 func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
 	if who.QueryOnly {
 		return nil, errLimitedProxy
+	}
+	if sweep, err := f.Job(ctx, who.Reading(), id); err == nil && sweep.Spec.Sweep != nil && sweep.Made > 0 {
+		return f.restartMembers(ctx, who, sweep)
 	}
 	token := f.randomWord(10)
 	j, err := f.updateAsOwner(ctx, who, id, func(d *draft) error {

@@ -11,6 +11,9 @@ import (
 
 // runtimes lists the names of those that the backend's settings define, and those that its site has itself.
 func (m *member) runtimes() []string {
+	if len(m.Runtimes) == 0 {
+		return m.latest.Load().site.Runtimes
+	}
 	return slices.Concat(slices.Sorted(maps.Keys(m.Runtimes)), m.latest.Load().site.Runtimes)
 }
 

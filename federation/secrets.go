@@ -142,6 +142,9 @@ func (f *Federation) Renew(ctx context.Context, who certs.Identity, id job.ID, p
 		}
 		return f.keepSecrets(d, kept, proxy)
 	})
+	if err == nil && j.Spec.Sweep != nil {
+		return f.eachMember(ctx, unfinishedIndex+string(id), func(member job.ID) error { return f.Renew(ctx, who, member, proxy) })
+	}
 	if err != nil || !holdsSlots(j.State) {
 		return err
 	}

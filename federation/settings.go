@@ -8,6 +8,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/broker/expression"
 )
 
 // firstProbeWait is how long a start or a reload waits for a new backend's figures.
@@ -17,11 +18,12 @@ const firstProbeWait = 3 * time.Second
 type Settings struct {
 	Backends []BackendSettings
 	// Aliases are further names for the queue that means any backend, such as the site's own.
-	Aliases  []string
-	Limits   Limits
-	Retry    Retry
-	Stager   Stager
-	Endpoint Endpoint
+	Aliases   []string
+	Limits    Limits
+	Retry     Retry
+	Brokering Brokering
+	Stager    Stager
+	Endpoint  Endpoint
 	// Identify maps the owner whom a parent gateway names, and Banned says why one's jobs may no longer start.
 	// Either may be nil.
 	Identify func(name, vo string) (certs.Identity, error)
@@ -46,6 +48,9 @@ type BackendSettings struct {
 	MaxQueued *int
 	// MaxQueueTime is how long a job stays queued there while another backend has room. Zero means for ever.
 	MaxQueueTime time.Duration
+	// MaxRunning bounds the jobs that have slots there. Zero means no bound.
+	MaxRunning   int64
+	Attributes   Attributes
 	Applications []Application
 	// Runtimes holds the shell script of each runtime environment, by its name.
 	Runtimes map[string]string
@@ -60,6 +65,8 @@ type Limits struct {
 	JobsPerIdentity, Jobs int64
 	// StagedBytes bounds the files fetched or uploaded for one job.
 	StagedBytes int64
+	// Members bounds a sweep.
+	Members     int64
 	MinFreeDisk uint64
 	// UploadWait is how long a held job waits for its next upload.
 	UploadWait   time.Duration
@@ -79,10 +86,13 @@ func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
 	f.reconfiguring.Lock()
 	defer f.reconfiguring.Unlock()
 	old := f.current.Load()
+	settings.Brokering = settings.Brokering.withDefaults()
 	next := &configuration{Settings: settings, byName: map[string]*member{}}
 	maps.Copy(next.byName, old.byName)
-	for _, backend := range settings.Backends {
-		m := &member{BackendSettings: backend}
+	for i, backend := range settings.Backends {
+		m := &member{
+			BackendSettings: backend, order: i, shown: f.shownName(&settings.Brokering, backend.Name), labels: expression.Labels(backend.Attributes.Labels),
+		}
 		if known := old.byName[backend.Name]; known != nil && known.Backend == backend.Backend {
 			m.monitor = known.monitor
 		} else {

@@ -22,6 +22,14 @@ type Snapshot struct {
 	Gateways []string `json:"-"`
 }
 
+// OfferRecord counts a backend's claimed offers whose jobs have succeeded, and those that did so in the time offered.
+type OfferRecord struct {
+	Claimed int `json:"claimed"`
+	Kept    int `json:"kept"`
+	// LateSeconds is the mean delay of the others.
+	LateSeconds float64 `json:"late_s"`
+}
+
 // VOStatus is the slots that one VO can use, and its own jobs.
 type VOStatus struct {
 	Name     string    `json:"name"`
@@ -39,12 +47,14 @@ type BackendStatus struct {
 	// Drained says that an admin keeps new jobs off it.
 	Drained bool `json:"drained"`
 	// Total and Free are zero while it takes no jobs.
-	Total        int      `json:"total"`
-	Free         int      `json:"free"`
-	OS           string   `json:"os,omitempty"`
-	Architecture string   `json:"architecture,omitempty"`
-	MemoryBytes  int64    `json:"memory_bytes,omitempty"`
-	Runtimes     []string `json:"runtimes,omitempty"`
+	Total        int    `json:"total"`
+	Free         int    `json:"free"`
+	OS           string `json:"os,omitempty"`
+	Architecture string `json:"architecture,omitempty"`
+	MemoryBytes  int64  `json:"memory_bytes,omitempty"`
+	// Offers is how well it has kept those that were claimed.
+	Offers   OfferRecord `json:"offers,omitzero"`
+	Runtimes []string    `json:"runtimes,omitempty"`
 }
 
 // Site sums the backends. It calls none of them, and reads no job.
@@ -60,19 +70,23 @@ func (f *Federation) Site(ctx context.Context) (Snapshot, error) {
 	config := f.current.Load()
 	var leaves forest
 	snapshot.Backends, leaves = survey(config.members, counters, f.now())
-	snapshot.Gateways, snapshot.Slots = f.gatewaysOf(leaves.all), slotsOf(leaves.all, counters, "")
+	snapshot.Gateways, snapshot.Slots = f.gatewaysOf(leaves.all), summed(leaves.all, counters, "")
+	for i, b := range snapshot.Backends {
+		record := f.memory.Backend(b.Name)
+		snapshot.Backends[i].Offers = OfferRecord{record.Offers, record.Kept, record.Late.Seconds() / float64(max(record.Offers-record.Kept, 1))}
+	}
 	for _, vo := range config.VOs {
 		status := VOStatus{Name: vo.Name}
 		for _, m := range config.named(vo.Backends, nil) {
 			status.Backends = append(status.Backends, m.Name)
 		}
-		status.Slots = slotsOf(leaves.of(status.Backends), counters, voCounter+vo.Name+"/")
+		status.Slots = summed(leaves.of(status.Backends), counters, voCounter+vo.Name+"/")
 		snapshot.VOs = append(snapshot.VOs, status)
 	}
 	return snapshot, nil
 }
 
-func slotsOf(leaves []*job.Leaf, counters map[string]int64, prefix string) job.Slots {
+func summed(leaves []*job.Leaf, counters map[string]int64, prefix string) job.Slots {
 	total, free := sumOf(leaves)
 	return job.Slots{
 		Total: total, Free: free, Used: total - free, Running: int(counters[prefix+runningCounter]), Waiting: int(counters[prefix+waitingCounter]),

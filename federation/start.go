@@ -3,6 +3,7 @@ package federation
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,10 @@ type Stager interface {
 	Prepare(ctx context.Context, w *Workspace) error
 	// Fetch brings one input, and takes its bytes from a budget that other calls share.
 	Fetch(ctx context.Context, w *Workspace, input job.Transfer, budget *atomic.Int64) error
+	// Known gives the last known size of an input's URL, and whether it is cached. Rate gives the bytes a second that
+	// its host has reached, or 0. Neither does any I/O.
+	Known(url string) (size int64, cached bool)
+	Rate(url string) float64
 	// Deliver sends one output.
 	Deliver(ctx context.Context, w *Workspace, output job.Transfer) error
 	// Stream sends what a live output holds past offset, and returns the new offset. With last, the file
@@ -34,7 +39,10 @@ type Stager interface {
 
 func hasURL(t job.Transfer) bool { return t.URL != "" }
 
-func fetchesInputs(spec *job.Spec) bool { return slices.ContainsFunc(spec.StageIn, hasURL) }
+// fetchesInputs counts a member's copy of what was uploaded for its sweep.
+func fetchesInputs(j *job.Job) bool {
+	return slices.ContainsFunc(j.Spec.StageIn, hasURL) || (len(j.Spec.StageIn) > 0 && j.Members > 0)
+}
 
 func isStopped(j *job.Job) bool { return j.Stop != nil }
 
@@ -78,7 +86,7 @@ func (d *driver) submit(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return d.abandonIfStopped(ctx, j, err)
 	}
-	task.Resubmitted, d.submitted = d.submitted, true
+	task.Resubmitted, d.submitted, d.handedOver = d.submitted, true, d.now()
 	status, err := m.Backend.Submit(ctx, task)
 	if err == nil {
 		return d.report(ctx, m, task, status)
@@ -111,8 +119,11 @@ func (d *driver) stageIn(ctx context.Context, j *job.Job) (*job.Error, error) {
 			return blame(err, job.BadDirectory, ""), ctx.Err()
 		}
 	}
-	if !fetchesInputs(&j.Spec) {
+	if !fetchesInputs(j) {
 		return nil, nil
+	}
+	if err := d.shareUploads(ctx, w); err != nil {
+		return blame(err, job.StageInFailed, "stage_in"), ctx.Err()
 	}
 	if failure, err := d.fetchInputs(ctx, w); failure != nil || err != nil {
 		return failure, err
@@ -135,7 +146,7 @@ func (d *driver) openSession(ctx context.Context, j *job.Job) (*Workspace, error
 	if err != nil {
 		return nil, err
 	}
-	if err := copySession(ctx, from, to, "."); err != nil {
+	if err := copyPath(ctx, from, ".", to, "."); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if _, err := d.change(ctx, func(j *job.Job) { j.Account = account }); err != nil {

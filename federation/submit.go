@@ -68,6 +68,9 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 	if err != nil {
 		return nil, err
 	}
+	if err := f.claim(ctx, d); err != nil {
+		return f.repeatedOr(ctx, repeatKey, err)
+	}
 	if err := f.admit(ctx, d.Job, submission.Credential); err != nil || submission.DryRun {
 		return nil, err
 	}
@@ -83,10 +86,10 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 	if err = explainFull(f.write(ctx, d)); job.HasCode(err, job.OverLimit) {
 		return nil, err
 	}
-	if errors.Is(err, store.ErrConflict) {
-		if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {
-			return first, err
-		}
+	if errors.Is(err, store.ErrConflict) && d.Claim != nil {
+		return f.repeatedOr(ctx, repeatKey, errTicketUsed)
+	} else if errors.Is(err, store.ErrConflict) {
+		return f.repeatedOr(ctx, repeatKey, fmt.Errorf("storing job %s: %w", d.ID, err))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("storing job %s: %w", d.ID, err)
@@ -105,11 +108,14 @@ func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draf
 		return nil, err
 	}
 	j.Owner, j.VO, j.Account = who.Name, who.VO, who.Account
-	j.Grant = job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends, Batch: who.Batch}
+	j.Grant = job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends, Batch: who.Batch, Standing: who.Standing}
 	if j.ID == "" {
 		j.ID = f.NewID()
-	} else if !validID.MatchString(string(j.ID)) {
+	} else if !validID.MatchString(string(j.ID)) || refuseMember(j.ID) != nil {
 		return nil, job.Errorf(job.Invalid, "%q cannot be a job's id", j.ID)
+	}
+	if wishes := &j.Spec.Wishes; wishes.Within > 0 {
+		wishes.Deadline, wishes.Within = f.now().Add(wishes.Within.Duration()), 0
 	}
 	if j.AwaitsCommit {
 		j.Deadline = f.now().Add(submission.CommitWithin)
@@ -148,6 +154,14 @@ func repeatKeyOf(owner, key string) string {
 	}
 	sum := sha256.Sum256([]byte(owner + "\x00" + key))
 	return hex.EncodeToString(sum[:])
+}
+
+// repeatedOr is for an error that the first submission under the same key would have caused.
+func (f *Federation) repeatedOr(ctx context.Context, repeatKey string, cause error) (*job.Job, error) {
+	if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {
+		return first, err
+	}
+	return nil, cause
 }
 
 // repeated returns the job that was submitted under a key, if any.

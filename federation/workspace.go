@@ -3,9 +3,6 @@ package federation
 import (
 	"context"
 	"errors"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 
 	"gridgate/certs"
@@ -29,6 +26,12 @@ type Workspace struct {
 
 // Resolve makes a path from the working directory absolute.
 func (w *Workspace) Resolve(path string) string { return resolve(w.Directory, path) }
+
+// inSession turns a path from the working directory into one from the session directory.
+func (w *Workspace) inSession(path string) (relative string, inside bool) {
+	relative, err := filepath.Rel(w.Session, w.Resolve(path))
+	return relative, err == nil && filepath.IsLocal(relative)
+}
 
 // ProxyFile is where a job finds its delegated proxy.
 func (w *Workspace) ProxyFile() string { return filepath.Join(w.Control, "proxy") }
@@ -113,40 +116,4 @@ func (f *Federation) installProxy(ctx context.Context, w *Workspace) error {
 // removeFiles deletes all that the gateway keeps on disk for the job.
 func (w *Workspace) removeFiles(ctx context.Context) error {
 	return errors.Join(w.Account.RemoveAll(ctx, runas.Path{Name: w.Session}), w.Account.RemoveAll(ctx, runas.Path{Name: w.Control}))
-}
-
-// copySession copies a folder of one session directory into another, which has another owner.
-func copySession(ctx context.Context, from, to *Workspace, folder string) error {
-	entries, err := from.Account.List(ctx, runas.Path{Root: from.Session, Name: folder})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err == nil {
-		err = to.Account.MkdirAll(ctx, runas.Path{Name: filepath.Join(to.Session, folder)})
-	}
-	for _, entry := range entries {
-		switch name := filepath.Join(folder, entry.Name); {
-		case err != nil:
-			return err
-		case entry.Mode.IsDir():
-			err = copySession(ctx, from, to, name)
-		case entry.Mode.IsRegular():
-			err = copySessionFile(ctx, from, to, name, entry.Mode.Perm())
-		}
-	}
-	return err
-}
-
-func copySessionFile(ctx context.Context, from, to *Workspace, name string, perm fs.FileMode) error {
-	source, err := from.Account.Open(ctx, runas.Path{Root: from.Session, Name: name}, os.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := to.Account.Open(ctx, runas.Path{Root: to.Session, Name: name}, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm|0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Sync(), target.Close())
 }

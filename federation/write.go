@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"gridgate/federation/job"
 	"gridgate/internal/codec"
@@ -26,9 +27,19 @@ type draft struct {
 
 	// beside is written in the same batch.
 	beside []store.Write
+	// entries are indexed in it too.
+	entries []store.Entry
 	// ceilings bounds the counters that the change raises.
 	ceilings map[counter]int64
 	forget   bool
+}
+
+func newDraft(j *job.Job, version uint64) *draft {
+	d := &draft{Job: j, version: version, from: j.State, wasPaused: j.Paused}
+	if version != store.Absent {
+		d.before = footprintOf(j)
+	}
+	return d
 }
 
 // update applies change to the latest version of a job, again if another writer came between.
@@ -38,8 +49,10 @@ func (f *Federation) update(ctx context.Context, id job.ID, change func(*draft) 
 		if err != nil {
 			return nil, err
 		}
-		d := &draft{Job: j, version: version, from: j.State, wasPaused: j.Paused, before: footprintOf(j)}
-		if err = change(d); err == nil {
+		d := newDraft(j, version)
+		if err = change(d); err == nil && version == store.Absent && (d.from.Final() || !d.State.Final()) {
+			err = job.Errorf(job.WrongState, "job %s has not had its turn in its sweep, so it can only be cancelled", id)
+		} else if err == nil {
 			err = f.write(ctx, d)
 		}
 		switch {
@@ -51,11 +64,41 @@ func (f *Federation) update(ctx context.Context, id job.ID, change func(*draft) 
 	}
 }
 
-// write is the one place that stores a job.
-func (f *Federation) write(ctx context.Context, d *draft) error {
-	if d.version != store.Absent {
-		if err := job.CheckTransition(d.from, d.State); err != nil {
+// write is the one place that stores jobs. They stand or fall together.
+func (f *Federation) write(ctx context.Context, drafts ...*draft) error {
+	var batch store.Batch
+	counted := map[counter]int{}
+	for _, d := range drafts {
+		part, err := f.prepare(d)
+		if err != nil {
 			return err
+		}
+		batch.Writes, batch.Unindex, batch.Index = append(batch.Writes, part.Writes...), append(batch.Unindex, part.Unindex...), append(batch.Index, part.Index...)
+		for _, count := range part.Counts {
+			if i, known := counted[counter{count.Group, count.Name}]; known {
+				batch.Counts[i].Delta, batch.Counts[i].Max = batch.Counts[i].Delta+count.Delta, max(batch.Counts[i].Max, count.Max)
+			} else {
+				counted[counter{count.Group, count.Name}], batch.Counts = len(batch.Counts), append(batch.Counts, count)
+			}
+		}
+	}
+	if err := f.store.Commit(ctx, &batch); err != nil {
+		return err
+	}
+	for _, d := range drafts {
+		if d.State != d.from || d.Paused != d.wasPaused {
+			f.logState(d.Job)
+		}
+		f.wakeOthers(context.WithoutCancel(ctx), d)
+	}
+	return nil
+}
+
+func (f *Federation) prepare(d *draft) (*store.Batch, error) {
+	// A sweep's state only sums up its members'.
+	if d.version != store.Absent && d.Spec.Sweep == nil {
+		if err := job.CheckTransition(d.from, d.State); err != nil {
+			return nil, err
 		}
 	}
 	if d.State != d.from {
@@ -71,16 +114,10 @@ func (f *Federation) write(ctx context.Context, d *draft) error {
 	if !d.forget {
 		record.Value, after = codec.Encode(d.Job), footprintOf(d.Job)
 	}
+	after.entries = append(after.entries, d.entries...)
 	batch := d.before.changeTo(after, d.ceilings)
-	batch.Writes = append(batch.Writes, record)
-	batch.Writes = append(batch.Writes, d.beside...)
-	if err := f.store.Commit(ctx, batch); err != nil {
-		return err
-	}
-	if d.State != d.from || d.Paused != d.wasPaused {
-		f.logState(d.Job)
-	}
-	return nil
+	batch.Writes = append([]store.Write{record}, d.beside...)
+	return batch, nil
 }
 
 // enter does what every change of state entails.
@@ -92,6 +129,9 @@ func (f *Federation) enter(d *draft) {
 	d.History = append(d.History, job.Event{State: d.State, Time: now})
 
 	if attempt := d.Attempt(); attempt != nil {
+		if d.State.Final() && d.Failure != nil && attempt.Started.IsZero() && d.ExitCode == nil && d.Failure.Code != job.Lost {
+			attempt.Cost = 0 // it never ran
+		}
 		if attempt.Started.IsZero() && (d.State == job.Running || d.State == job.Suspended || d.ExitCode != nil) {
 			attempt.Started = now
 		}
@@ -99,34 +139,18 @@ func (f *Federation) enter(d *draft) {
 			attempt.Ended, d.Order = now, ""
 		}
 	}
-	if d.State != job.Waiting {
-		d.Eligible = nil
+	if d.State != job.Waiting && d.Spec.Sweep == nil {
+		d.Class = ""
+	}
+	if d.from.Final() && d.State != job.Held {
+		d.Deadline = time.Time{}
 	}
 	if d.State.Final() {
 		d.Deadline, d.Paused = now.Add(f.current.Load().Limits.KeepFinished), false
 	}
-}
-
-// changeTo is the batch that turns one footprint into another.
-func (fp footprint) changeTo(next footprint, ceilings map[counter]int64) *store.Batch {
-	missingFrom := func(entries, others []store.Entry) []store.Entry {
-		return slices.DeleteFunc(slices.Clone(entries), func(e store.Entry) bool { return slices.Contains(others, e) })
+	if refuseMember(d.ID) != nil {
+		d.Deadline = time.Time{} // it goes with its sweep
 	}
-	batch := &store.Batch{Unindex: missingFrom(fp.entries, next.entries), Index: missingFrom(next.entries, fp.entries)}
-	add := func(c counter, delta int64) {
-		if delta != 0 {
-			batch.Counts = append(batch.Counts, store.Count{Group: c.group, Name: c.name, Delta: delta, Max: ceilings[c]})
-		}
-	}
-	for c, n := range next.counts {
-		add(c, n-fp.counts[c])
-	}
-	for c, n := range fp.counts {
-		if _, kept := next.counts[c]; !kept {
-			add(c, -n)
-		}
-	}
-	return batch
 }
 
 // conclude gives a job the final state that its failure, or the lack of one, calls for.

@@ -37,6 +37,8 @@ const (
 	FailedAtSite    Code = "failed-at-site"   // another grid reports a failure that may be the job's own
 	QueueTime       Code = "queue-time"       // it was taken back from a site that kept it queued too long
 	HoldExpired     Code = "hold-expired"     // its commit or upload never came
+	EarlierFailed   Code = "earlier-failed"   // a job that it comes after did not succeed
+	MembersFailed   Code = "members-failed"   // it is a sweep, and some of its members did not succeed
 	UserCancelled   Code = "user-cancelled"   // its owner cancelled it
 	SystemCancelled Code = "system-cancelled" // an admin or the site ended it
 	Lost            Code = "lost"             // its outcome cannot be learnt

@@ -31,17 +31,24 @@ type Job struct {
 	Account string `json:"account"`
 	// Grant is what the owner's mapping allowed at submission.
 	Grant Grant `json:"grant"`
-	// Eligible lists the backends that a waiting job waits for.
-	Eligible []string  `json:"eligible,omitempty"`
+	// Class names the backends that a waiting job waits for, with commas between them.
+	Class    string    `json:"class,omitempty"`
+	Claim    *Claim    `json:"claim,omitempty"`
 	Attempts []Attempt `json:"attempts,omitempty"`
+
+	// Members is the size of the sweep that it is, or is a member of. A sweep has stored its first Made members.
+	Members int64  `json:"members,omitempty"`
+	Made    int64  `json:"made,omitempty"`
+	Tally   *Tally `json:"tally,omitempty"`
 
 	// Restarts counts those by its owner. FirstAttempt is the index of the first attempt since the last one.
 	Restarts     int `json:"restarts,omitempty"`
 	FirstAttempt int `json:"first_attempt,omitempty"`
 
-	// AwaitsCommit and AwaitsUploads are what keeps a job held.
+	// AwaitsCommit, AwaitsUploads and AwaitsJobs are what keeps a job held.
 	AwaitsCommit  bool     `json:"awaits_commit,omitempty"`
 	AwaitsUploads []string `json:"awaits_uploads,omitempty"`
+	AwaitsJobs    []ID     `json:"awaits_jobs,omitempty"`
 	// Deadline is when a held job fails, or a final one is forgotten.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// DestroyAt is when its owner wants it cancelled and forgotten.
@@ -111,6 +118,7 @@ type Grant struct {
 	// Backends is empty where all are allowed.
 	Backends []string    `json:"backends,omitempty"`
 	Batch    []BatchRule `json:"batch,omitempty"`
+	Standing
 }
 
 // AccountOn is the account that runs the job on a backend.
@@ -133,6 +141,10 @@ type Attempt struct {
 	Remote  bool      `json:"remote,omitempty"`
 	Placed  time.Time `json:"placed"`
 	Started time.Time `json:"started,omitzero"`
+	// Due is when it was expected to end, and Cost what it was charged for that. Queues says that it found no free slots.
+	Due    time.Time `json:"due,omitzero"`
+	Cost   Money     `json:"cost,omitempty"`
+	Queues bool      `json:"queues,omitempty"`
 	// Ended is when it gave its slots back.
 	Ended time.Time `json:"ended,omitzero"`
 	// Stays says that the backend would not give the job back.

@@ -28,16 +28,18 @@ func (p Places) Expand(text string) string {
 }
 
 // Expand returns a copy of s with its markers replaced.
-func (s *Spec) Expand(p Places) Spec {
+func (s *Spec) Expand(p Places) Spec { return s.replaced(p.Expand) }
+
+func (s *Spec) replaced(replace func(string) string) Spec {
 	out := *s
 	out.Arguments, out.CleanUp = slices.Clone(s.Arguments), slices.Clone(s.CleanUp)
 	out.StageIn, out.StageOut = slices.Clone(s.StageIn), slices.Clone(s.StageOut)
 	out.Environment = maps.Clone(s.Environment)
 	for _, text := range out.markable() {
-		*text = p.Expand(*text)
+		*text = replace(*text)
 	}
 	for name, value := range out.Environment {
-		out.Environment[name] = p.Expand(value)
+		out.Environment[name] = replace(value)
 	}
 	return out
 }

@@ -70,6 +70,8 @@ type Spec struct {
 	// CleanUp lists paths to remove once the output is delivered.
 	CleanUp []string `json:"clean_up,omitempty"`
 
+	Wishes  Wishes   `json:"wishes,omitzero"`
+	Sweep   *Sweep   `json:"sweep,omitempty"`
 	GridWay *GridWay `json:"gridway,omitempty"`
 }
 

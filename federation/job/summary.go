@@ -21,6 +21,9 @@ type Summary struct {
 	// Code classifies the Reason of a job that failed or was cancelled.
 	Code      Code      `json:"code,omitempty"`
 	Submitted time.Time `json:"submitted,omitzero"`
+	Cost      Money     `json:"cost,omitempty"`
+	// Sweep is set for one.
+	Sweep *Tally `json:"sweep,omitempty"`
 	// Moves lists the backends that the job has left for another, in order.
 	Moves []Move `json:"moves,omitempty"`
 }
@@ -36,6 +39,9 @@ func (j *Job) Summary() Summary {
 	summary := Summary{
 		ID: j.ID, Name: j.Spec.Name, State: j.State, Owner: j.Owner, VO: j.VO,
 		Backend: j.Backend(), ExitCode: j.ExitCode, Signal: j.Signal, Submitted: j.Submitted(),
+	}
+	if summary.Cost, summary.Sweep = j.Cost(), j.Tally; j.Tally != nil {
+		summary.Cost = j.Tally.Cost
 	}
 	for _, attempt := range j.Attempts {
 		if attempt.Failure != nil {
@@ -56,6 +62,11 @@ func (j *Job) Summary() Summary {
 		summary.Reason = "awaiting the client's commit"
 	case j.State == Held && len(j.AwaitsUploads) > 0:
 		summary.Reason = "awaiting the upload of " + j.AwaitsUploads[0]
+	case j.State == Held && len(j.AwaitsJobs) > 0:
+		summary.Reason = "awaiting the end of job " + string(j.AwaitsJobs[0])
+	case j.Tally != nil:
+		t := j.Tally
+		summary.Reason = fmt.Sprintf("%d of %d members have succeeded; %d running, %d failed", t.Succeeded, t.Total, t.Running, t.Failed)
 	}
 	return summary
 }

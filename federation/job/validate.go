@@ -30,6 +30,17 @@ func (s *Spec) Validate() error {
 	if err := s.validateAmounts(); err != nil {
 		return err
 	}
+	if err := s.Wishes.validate(); err != nil {
+		return invalid("wishes", "%v", err)
+	}
+	if s.Sweep != nil {
+		if err := validateLoops(s.Sweep.Loops, 0); err != nil {
+			return invalid("sweep", "the sweep is wrong: %v", err)
+		}
+		if s.Sweep.Size() == 0 {
+			return invalid("sweep", "the sweep has no members")
+		}
+	}
 	if !slices.Contains([]Launch{LaunchSingle, LaunchMultiple, LaunchMPI}, s.Launch) {
 		return invalid("launch", "%q is not a way to launch a job", s.Launch)
 	}

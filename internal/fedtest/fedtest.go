@@ -63,7 +63,7 @@ func New(t testing.TB) *Site {
 	loopback := outbound.NewPolicy([]netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, nil)
 	s.Settings = federation.Settings{
 		Stager: staging.New(staging.Options{Outbound: loopback, LocalRoots: []string{s.Shared}, Log: log}),
-		Limits: federation.Limits{JobsPerIdentity: 1 << 30, Jobs: 1 << 30, StagedBytes: 1 << 40, UploadWait: time.Hour, KeepFinished: time.Hour},
+		Limits: federation.Limits{JobsPerIdentity: 1 << 30, Jobs: 1 << 30, Members: 100_000, StagedBytes: 1 << 40, UploadWait: time.Hour, KeepFinished: time.Hour},
 	}
 	t.Cleanup(s.Stop)
 	return s

@@ -99,7 +99,7 @@ func (s *Server) settings(g *generation) federation.Settings {
 		Endpoint: federation.Endpoint{URL: s.url(g.config), CA: func() []byte { return g.trust.IssuersPEM(g.host.Current()) }},
 		Retry:    federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
 		Limits: federation.Limits{
-			JobsPerIdentity: limits.JobsPerIdentity, Jobs: limits.Jobs,
+			JobsPerIdentity: limits.JobsPerIdentity, Jobs: limits.Jobs, Members: int64(limits.JobsPerRequest),
 			StagedBytes: int64(limits.StagedBytes), MinFreeDisk: uint64(limits.MinFreeDisk),
 			UploadWait: time.Duration(limits.UploadWait), KeepFinished: time.Duration(limits.KeepFinished),
 		},

@@ -25,6 +25,7 @@ func Spec(task *federation.Task, urlOf func(path string) string) job.Spec {
 	for name, value := range spec.Environment {
 		spec.Environment[name] = unexpand(task, value)[0]
 	}
+	spec.Wishes = job.Wishes{} // only a gridgate could heed them
 	spec.Project = task.Batch.ChargeAccount
 	spec.Queues, spec.Account, spec.Group, spec.StartInHome, spec.CleanUp = nil, "", "", false, nil
 

@@ -1,0 +1,142 @@
+package federation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"gridgate/federation/job"
+	"gridgate/internal/broker/memory"
+	"gridgate/internal/store"
+)
+
+const (
+	// defaultRun is for a job of which nothing is known.
+	defaultRun = time.Minute
+	// defaultRate is 100 Mbit/s, for a path that has not been measured.
+	defaultRate = 12.5e6
+	// telltaleBytes is the least input whose time says more of a link's rate than of its delay.
+	telltaleBytes = 1 << 20
+	// saveEvery bounds what a crash forgets.
+	saveEvery = time.Minute
+)
+
+// kinds names what a job has in common with past ones, from the most telling.
+type kinds struct{ sweep, command, program string }
+
+func kindsOf(j *job.Job) kinds {
+	spec := &j.Spec
+	program := j.Owner + "\x00" + spec.Application + "\x00" + spec.Executable
+	sweep, _, _ := j.ID.InSweep()
+	return kinds{string(sweep), opaque(fmt.Sprint(program, spec.Arguments, spec.Wishes.Terms, spec.Slots)), opaque(program)}
+}
+
+// runTime estimates a job, sized for a backend, in whole milliseconds.
+func (f *Federation) runTime(m *member, k kinds, size sized) time.Duration {
+	speed := m.Attributes.speed()
+	run := cmp.Or(time.Duration(min(float64(size.Wishes.Estimate.Duration())/speed, math.MaxInt32*float64(time.Second))), size.modelled)
+	// A sweep's own members correct what was given, but not by a little: that would split sites of equal price.
+	const tolerance = 0.25
+	if measured := f.memory.RunTime(k.sweep, m.Name, speed); measured > 0 && math.Abs(float64(measured-run)) > tolerance*float64(run) {
+		run = measured
+	}
+	if run == 0 {
+		run = cmp.Or(f.memory.RunTime(k.command, m.Name, speed), f.memory.RunTime(k.program, m.Name, speed), size.WallTime.Duration(), defaultRun)
+	}
+	if size.WallTime > 0 {
+		run = min(run, size.WallTime.Duration())
+	}
+	return max(run.Round(time.Millisecond), time.Millisecond)
+}
+
+// costOf rounds to a millionth.
+func costOf(price job.Money, slots int, run time.Duration) job.Money {
+	const most = 1 << 50 // so that sums cannot overflow
+	return job.Money(min(math.Round(float64(price)*float64(slots)*run.Minutes()), most))
+}
+
+// inputsOf is the bytes of a job's inputs as far as they are known, and the time to fetch those that are not cached.
+func (c *configuration) inputsOf(j *job.Job) (bytes int64, fetching time.Duration) {
+	bytes = j.StagedBytes
+	for _, input := range j.Spec.StageIn {
+		if size, cached := c.Stager.Known(input.URL); hasURL(input) && size > 0 {
+			if bytes += size; !cached || input.Uncached {
+				fetching += lasting(size, c.Stager.Rate(input.URL))
+			}
+		}
+	}
+	return bytes, fetching
+}
+
+func lasting(bytes int64, rate float64) time.Duration {
+	return time.Duration(min(float64(bytes)/cmp.Or(rate, defaultRate), math.MaxInt32) * float64(time.Second))
+}
+
+// learn takes in an attempt that has just ended.
+func (d *driver) learn(m *member, j *job.Job, status Status) {
+	attempt, now, config := j.Attempt(), d.now(), d.current.Load()
+	if status.Failure != nil && neverRan(status.Failure) {
+		return
+	}
+	defer d.learnt.ring()
+	started := cmp.Or(attempt.Started, attempt.Placed)
+	ran := max(now.Sub(started), time.Millisecond)
+	for _, name := range []string{ownerShare + j.Owner, voShare + j.VO} {
+		d.memory.Charge(name, float64(attempt.Slots)*ran.Seconds(), now, config.Brokering.HalfLife)
+	}
+	if status.ExitCode == nil || *status.ExitCode != 0 {
+		return // its time says little of the next one's
+	}
+	k := kindsOf(j)
+	for _, name := range []string{k.sweep, k.command, k.program} {
+		if name != "" {
+			d.memory.Measure(name, m.Name, m.Attributes.speed(), ran, now)
+		}
+	}
+	bytes, _ := config.inputsOf(j)
+	d.memory.EditBackend(m.Name, func(b *memory.Backend) {
+		b.Run = memory.Average(b.Run, ran)
+		if attempt.Queues {
+			b.Wait = memory.Average(b.Wait, started.Sub(attempt.Placed))
+		} else if sending := started.Sub(d.handedOver); attempt.Remote && bytes >= telltaleBytes && !d.handedOver.IsZero() && sending > 0 {
+			b.Rate = memory.Average(b.Rate, float64(bytes)/sending.Seconds())
+		}
+		if claim := j.Claim; claim != nil && len(j.Attempts) == 1 {
+			judgeOffer(b, claim, now.Sub(j.Submitted()))
+		}
+	})
+}
+
+// judgeOffer counts from the claim, and forgives a tenth and two seconds.
+func judgeOffer(b *memory.Backend, claim *job.Claim, took time.Duration) {
+	if b.Offers++; took <= claim.Takes+claim.Takes/10+2*time.Second {
+		b.Kept++
+	} else {
+		b.Late += took - claim.Takes
+	}
+}
+
+func (f *Federation) recall(ctx context.Context) error {
+	record, err := f.store.Get(ctx, memoryKey)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return f.memory.Decode(record.Value)
+}
+
+// keepMemory stores what has been learnt a while after it was, and at the end.
+func (f *Federation) keepMemory(ctx context.Context) {
+	for f.learnt.wait(ctx, 0) {
+		sleep(ctx, saveEvery)
+		write := store.Write{Key: memoryKey, If: store.AnyVersion, Value: f.memory.Encode(f.now(), f.current.Load().Brokering.HalfLife)}
+		if err := f.store.Commit(context.WithoutCancel(ctx), &store.Batch{Writes: []store.Write{write}}); err != nil {
+			f.log.Warn("what the broker has learnt cannot be stored", "error", err)
+		}
+	}
+}
