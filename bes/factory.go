@@ -22,7 +22,7 @@ func (h *handler) attributes(ctx context.Context, c *call, reply *etree.Element)
 	site := protocol.Site{Name: h.Name, Accepting: snapshot.Accepting, Jobs: snapshot.Jobs, CPUs: snapshot.Slots.Total, Slots: &snapshot.Slots}
 	for _, b := range snapshot.Backends {
 		site.Backends = append(site.Backends, protocol.Resource{
-			Name: b.Name, Type: b.Type, Health: string(b.Health), Total: b.Total, Free: b.Free,
+			Name: h.Federation.Shown(c.who, b.Name), Type: b.Type, Health: string(b.Health), Total: b.Total, Free: b.Free,
 			OS: b.OS, Architecture: b.Architecture, MemoryBytes: b.MemoryBytes,
 		})
 	}

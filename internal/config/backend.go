@@ -38,8 +38,9 @@ type Backend struct {
 	Discovered bool `yaml:"-"`
 	Gone       bool `yaml:"-"`
 
-	Cluster `yaml:",inline"`
-	Grid    `yaml:",inline"`
+	Attributes `yaml:",inline"`
+	Cluster    `yaml:",inline"`
+	Grid       `yaml:",inline"`
 }
 
 // Application is a program that a job can ask a backend for by name.
@@ -49,6 +50,7 @@ type Application struct {
 	Executable string            `yaml:"executable"`
 	Arguments  Words             `yaml:"arguments,omitempty"`
 	Env        map[string]string `yaml:"env,omitempty"`
+	Model      Model             `yaml:"model,omitempty"`
 }
 
 // Fork is the backend type that runs jobs on the gateway's own host.
@@ -62,7 +64,7 @@ type kind struct {
 }
 
 var (
-	commonKeys = []string{"name", "type", "publish", "env", "applications", "runtimes", "max_queued"}
+	commonKeys = append([]string{"name", "type", "publish", "env", "applications", "runtimes", "max_queued"}, attributeKeys...)
 	queueKeys  = []string{"max_queue_time", "queue", "poll"}
 	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher"}, check: checkNoQueue}}, clusterKinds, gridKinds)
 
@@ -105,12 +107,14 @@ func (b *Backend) checkCommon(key string, f *faults) {
 	if b.MaxQueued != nil {
 		f.atLeast(key+".max_queued", int64(*b.MaxQueued), 0)
 	}
+	b.Attributes.check(key, f)
 	checkEnv(b.Env, key+".env", f)
 	for i, application := range b.Applications {
 		key := fmt.Sprintf("%s.applications[%d]", key, i)
 		if application.Name == "" || application.Executable == "" {
 			f.add(key, "an application needs a name and an executable")
 		}
+		application.Model.check(key+".model", f)
 		checkEnv(application.Env, key+".env", f)
 	}
 }

@@ -33,6 +33,7 @@ func (c *Config) check(f *faults) {
 	c.checkAddresses(f)
 	c.Listen.checkUserPorts(f)
 	c.checkIdentity(f)
+	c.Broker.check(f)
 	c.checkBackends(f)
 	c.checkDiscover(f)
 	c.Limits.check(f)

@@ -32,6 +32,7 @@ type Config struct {
 	Outbound  Outbound     `yaml:"outbound,omitempty"`
 	Staging   Staging      `yaml:"staging"`
 	Limits    Limits       `yaml:"limits"`
+	Broker    Broker       `yaml:"broker"`
 	Retry     Retry        `yaml:"retry"`
 	Log       Log          `yaml:"log,omitempty"`
 	Backends  []Backend    `yaml:"backends,omitempty"`
@@ -132,7 +133,11 @@ func Default() *Config {
 		Store:   Store{Type: "bolt"},
 		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3, Transfers: 32, KnownHosts: "/etc/ssh/ssh_known_hosts", Cache: Cache{Size: 2 << 30}},
 		Retry:   Retry{Moves: 3, SetAsideAfter: 3, SetAsideFor: Duration(5 * time.Minute)},
-		Log:     Log{Level: "info", Format: "text"},
+		Broker: Broker{
+			Weights: Weights{1, 1, 1, 1}, HalfLife: Duration(day), Ageing: Duration(time.Hour),
+			TicketTTL: Duration(time.Minute), OfferTimeout: Duration(5 * time.Second), MaxHolds: 16,
+		},
+		Log: Log{Level: "info", Format: "text"},
 		Limits: Limits{
 			BodyBytes: 16 << 20, Nesting: 100, DescriptionBytes: 16 << 20,
 			JobsPerRequest: 100_000, IDsPerQuery: 100_000, JobsPerIdentity: 200_000, Jobs: 2_000_000,

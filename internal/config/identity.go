@@ -38,6 +38,7 @@ func (c *Config) checkIdentity(f *faults) {
 			f.add(key+".name", "a VO needs a name of its own, of letters, digits, dots, hyphens and underscores")
 		}
 		c.checkGranted(f, key+".backends", vo.Backends)
+		checkStanding(f, key, vo.Standing)
 	}
 	for i, rule := range policy.Rules {
 		key := fmt.Sprintf("identity.rules[%d]", i)
@@ -53,6 +54,7 @@ func (c *Config) checkIdentity(f *faults) {
 
 func (c *Config) checkRule(f *faults, key string, rule *certs.Rule) {
 	f.check(key, rule.Validate())
+	checkStanding(f, key, rule.Standing)
 	if _, exists := c.Identity.Pools[rule.Pool]; rule.Pool != "" && !exists {
 		f.add(key+".pool", "there is no pool %q under identity.pools", rule.Pool)
 	}

@@ -67,7 +67,7 @@ func (g *generation) unchanged(next *generation, b config.Backend) federation.Ba
 func (g *generation) settingsOf(b config.Backend, backend federation.Backend) federation.BackendSettings {
 	settings := federation.BackendSettings{
 		Name: b.Name, Type: b.Type, Backend: backend, Retired: b.Gone, Env: map[string]string{}, Batch: b.Batch,
-		MaxQueued: b.MaxQueued, MaxQueueTime: time.Duration(b.MaxQueueTime),
+		MaxRunning: b.MaxRunning, Attributes: attributesOf(&b.Attributes), MaxQueued: b.MaxQueued, MaxQueueTime: time.Duration(b.MaxQueueTime),
 	}
 	if b.Type == config.Fork {
 		settings.Env["X509_CERT_DIR"] = g.config.TLS.CADir // for grid tools inside a job
@@ -75,7 +75,7 @@ func (g *generation) settingsOf(b config.Backend, backend federation.Backend) fe
 	maps.Copy(settings.Env, b.Env)
 	for _, a := range b.Applications {
 		settings.Applications = append(settings.Applications, federation.Application{
-			Name: a.Name, Version: a.Version, Executable: a.Executable, Arguments: a.Arguments, Env: a.Env,
+			Name: a.Name, Version: a.Version, Executable: a.Executable, Arguments: a.Arguments, Env: a.Env, Model: federation.Model(a.Model),
 		})
 	}
 	return settings

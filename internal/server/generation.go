@@ -96,8 +96,9 @@ func (s *Server) settings(g *generation) federation.Settings {
 	return federation.Settings{
 		Backends: g.backends, Aliases: []string{g.config.Name, g.config.Hostname, info.Manager},
 		Stager: g.stager, Notifiers: s.notifiers(g), Identify: g.auth.Named, Banned: g.auth.Banned, VOs: g.config.Identity.VOs,
-		Endpoint: federation.Endpoint{URL: s.url(g.config), CA: func() []byte { return g.trust.IssuersPEM(g.host.Current()) }},
-		Retry:    federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
+		Endpoint:  federation.Endpoint{URL: s.url(g.config), CA: func() []byte { return g.trust.IssuersPEM(g.host.Current()) }},
+		Brokering: brokeringOf(&g.config.Broker),
+		Retry:     federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
 		Limits: federation.Limits{
 			JobsPerIdentity: limits.JobsPerIdentity, Jobs: limits.Jobs, Members: int64(limits.JobsPerRequest),
 			StagedBytes: int64(limits.StagedBytes), MinFreeDisk: uint64(limits.MinFreeDisk),
