@@ -54,7 +54,7 @@ func TestDIRACSequence(t *testing.T) {
 	r.delegate(g.Alice.Proxy, time.Hour)
 	delegation := decode[listing](t, r.want(200, get, "delegations", "").body).Delegation[0].ID
 	kept := r.want(200, post, "delegations/"+delegation+"?action=get", "").body
-	if !strings.Contains(kept, "BEGIN CERTIFICATE") || strings.Contains(kept, "KEY") {
+	if !strings.Contains(kept, "BEGIN CERTIFICATE") || strings.Contains(kept, "PRIVATE KEY") {
 		t.Fatalf("want certificates and no key: %s", kept)
 	}
 	var ids [2]job.ID
