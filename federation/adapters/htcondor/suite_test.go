@@ -33,7 +33,7 @@ func (p pool) open(*testing.T) federation.Backend { return htcondor.New(p.option
 
 func TestRealHTCondor(t *testing.T) {
 	t.Parallel()
-	p, server := pool{testbed.Start(t, "NUM_CPUS = 48")}, sshd.Start(t)
+	p := pool{testbed.Start(t, "NUM_CPUS = 48")}
 	suite := func(open func(*testing.T) federation.Backend) func(*testing.T) {
 		return func(t *testing.T) { adaptertest.Run(t, adaptertest.Harness{Open: open, ShortestWallTime: wallTime}) }
 	}
@@ -44,10 +44,13 @@ func TestRealHTCondor(t *testing.T) {
 			options.Unshared = true
 			return htcondor.New(options)
 		}),
-		"LoginNode": suite(func(*testing.T) federation.Backend {
-			options := p.options()
-			options.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/it's $(Cluster) jobs"})
-			return htcondor.New(options)
-		}),
+		"LoginNode": func(t *testing.T) {
+			server := sshd.Start(t)
+			suite(func(*testing.T) federation.Backend {
+				options := p.options()
+				options.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/it's $(Cluster) jobs"})
+				return htcondor.New(options)
+			})(t)
+		},
 	})
 }

@@ -56,6 +56,12 @@ func (s *Server) configure(t testing.TB, dir string, settings []string) string {
 	})...)
 }
 
+func hasLoginShell(account string) bool {
+	entry, _ := exec.Command("getent", "passwd", account).Output() // on a failure, the login itself says more
+	shell := filepath.Base(strings.TrimSpace(string(entry)))
+	return shell != "nologin" && shell != "false"
+}
+
 // lendAccount returns the words that run a command where the account can log in. They need a mount
 // namespace of their own.
 func (s *Server) lendAccount(t testing.TB, dir string) []string {

@@ -39,6 +39,9 @@ type Server struct {
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	program, dir := testenv.Program(t, "sshd", "openssh-server"), testenv.Dir(t)
+	if os.Geteuid() != 0 && !hasLoginShell(testenv.Account()) {
+		t.Skip("sshd needs root, or an account with a login shell")
+	}
 	listener := testenv.Must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	s := &Server{
 		Address: listener.Addr().String(), User: testenv.Account(), Dir: testenv.OpenDir(t, dir, "home"),
