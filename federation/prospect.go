@@ -64,7 +64,7 @@ func (a *appraiser) estimate(p *prospect) {
 	typical := cmp.Or(record.Run, p.Run)
 	if p.Wait = cmp.Or(record.Wait, typical); p.claimed > 0 {
 		// Jobs that are overdue are taken to be nearly done.
-		p.Wait = max(time.UnixMilli(p.due/int64(p.claimed)).Sub(a.at), time.Millisecond)
+		p.Wait = max(time.UnixMilli(p.due/int64(p.claimed)).Sub(a.at), 0)
 	}
 	p.Wait += time.Duration(min(max(ahead-float64(p.free()), 0)/float64(share)*float64(typical), float64(policy.Forever/4)))
 	if p.Free == 0 {
@@ -122,7 +122,8 @@ func (a *appraiser) demand(ctx context.Context) (policy.Demand, error) {
 		d.Jobs, spent = max(tally.Waiting, 1), tally.Cost
 	}
 	if !wishes.Deadline.IsZero() {
-		d.Within = min(wishes.Deadline.Sub(a.at), policy.Forever)
+		// A deadline holds to the second, or the moments between jobs would undo a plan that fills it.
+		d.Within = (min(wishes.Deadline.Sub(a.at), policy.Forever/2) + time.Second - 1).Truncate(time.Second)
 	}
 	if wishes.Budget != nil {
 		d.Budget = min(*wishes.Budget, policy.Unlimited) - spent
@@ -153,10 +154,6 @@ func (f *Federation) checkFeasible(ctx context.Context, j *job.Job, eligible []s
 	options := optionsOf(a.prospects(o.open(eligible), nil), nil)
 	if d.Jobs = jobs; err != nil || len(options) == 0 {
 		return cmp.Or[error](err, job.Errorf(job.Unsupported, "no backend that suits the job takes any at present, so no deadline or budget can be promised").In("wishes"))
-	}
-	// Within counts from the submission, and a deadline is in whole seconds.
-	if d.Within < policy.Forever {
-		d.Within = (d.Within + time.Second - 1).Truncate(time.Second)
 	}
 	if remedy := policy.Infeasible(d, options); remedy != "" {
 		return job.Errorf(job.Unsupported, "%s cannot be done within the deadline and the budget: %s", count(int(jobs), "job"), remedy).In("wishes")

@@ -24,7 +24,8 @@ func TestMain(m *testing.M) {
 
 // scripted is a backend whose jobs do what the test says, and whose calls fail when the test says.
 type scripted struct {
-	name string
+	name   string
+	adjust func(*federation.BackendSettings)
 
 	mu      sync.Mutex
 	site    federation.Site
@@ -46,7 +47,11 @@ func newScripted(name string, slots int) *scripted {
 }
 
 func (b *scripted) settings() federation.BackendSettings {
-	return federation.BackendSettings{Name: b.name, Type: "scripted", Backend: b}
+	settings := federation.BackendSettings{Name: b.name, Type: "scripted", Backend: b}
+	if b.adjust != nil {
+		b.adjust(&settings)
+	}
+	return settings
 }
 
 func (b *scripted) edit(change func()) {

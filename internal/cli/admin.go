@@ -135,16 +135,27 @@ func (c *adminCall) drain(drained bool) func(context.Context) error {
 	}
 }
 
+func kept(offers federation.OfferRecord) string {
+	switch text := fmt.Sprintf("%d of %d", offers.Kept, offers.Claimed); offers.Claimed {
+	case 0:
+		return "-"
+	case offers.Kept:
+		return text
+	default:
+		return fmt.Sprintf("%s, else %.0fs late", text, offers.LateSeconds)
+	}
+}
+
 func (c *adminCall) printSite(site federation.Snapshot) error {
 	if c.asJSON {
 		return printJSON(c.out, site.Backends)
 	}
-	rows := [][]string{{"NAME", "TYPE", "HEALTH", "SLOTS", "FREE", "REASON"}}
+	rows := [][]string{{"NAME", "TYPE", "HEALTH", "SLOTS", "FREE", "OFFERS KEPT", "REASON"}}
 	for _, b := range site.Backends {
 		if b.Drained {
 			b.Health += ",drained"
 		}
-		rows = append(rows, []string{b.Name, b.Type, string(b.Health), strconv.Itoa(b.Total), strconv.Itoa(b.Free), b.Reason})
+		rows = append(rows, []string{b.Name, b.Type, string(b.Health), strconv.Itoa(b.Total), strconv.Itoa(b.Free), kept(b.Offers), b.Reason})
 	}
 	if err := printTable(c.out, rows); err != nil {
 		return err
