@@ -14,8 +14,8 @@ func FreePort(t testing.TB) int {
 	const first, count = 10000, 22000
 	for range 100 {
 		port := first + rand.IntN(count)
-		// The same port in UDP is the reservation that other tests see.
-		mark, err := net.ListenPacket("udp", fmt.Sprintf("127.0.0.1:%d", port))
+		// This abstract socket is the reservation that other tests see.
+		mark, err := net.Listen("unix", fmt.Sprint("@gridgate-test-port-", port))
 		if err != nil {
 			continue
 		}
