@@ -40,8 +40,7 @@ func TestSuiteAtAGateway(t *testing.T) {
 }
 
 func TestSuiteAtAStandardSite(t *testing.T) {
-	// The site sends the output itself, and must keep trying for as long as a case's restart takes.
-	site := startStrict(t, func(c *config.Config) { c.Staging.Retries = 100 })
+	site := startStrict(t, rig.Persistent)
 	adaptertest.Run(t, adaptertest.Harness{
 		Open:     func(*testing.T) federation.Backend { return open(site.Gateway, site.url, quickly) },
 		TrustDir: site.CA.TrustDir,

@@ -30,7 +30,7 @@ func open(g *rig.Gateway, user *pki.User, options wsgram.Options) *wsgram.Backen
 func suite(t *testing.T, edition *jdd.Edition, lacks map[string]string) {
 	t.Helper()
 	t.Parallel()
-	g := rig.Start(t)
+	g := rig.Start(t, rig.Persistent)
 	adaptertest.Run(t, adaptertest.Harness{
 		Open:     func(*testing.T) federation.Backend { return open(g, g.Alice, wsgram.Options{Edition: edition}) },
 		TrustDir: g.CA.TrustDir, Lacks: lacks,

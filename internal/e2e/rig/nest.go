@@ -51,6 +51,9 @@ func Believes(parent *pki.User) func(*config.Config) {
 	}
 }
 
+// Persistent is an edit for a site that sends its output to a gateway which the test restarts, however slowly.
+func Persistent(c *config.Config) { c.Staging.Retries = 100 }
+
 // AwaitSlots waits until the gateway publishes these figures. Other sites' loads reach it with no line in
 // its log, so this one wait asks again and again.
 func (g *Gateway) AwaitSlots(free, total int) {
