@@ -173,6 +173,8 @@ type Extensions struct {
 	// Requirements and Rank are GridWay's expressions.
 	Requirements, Rank string
 	Runtimes           []Runtime
+	// Wishes holds the name and the text of each other one.
+	Wishes [][2]string
 }
 
 // Runtime is a runtime environment that a job needs.

@@ -28,7 +28,6 @@ func Read(root *etree.Element) (*Definition, error) {
 	definition := &Definition{
 		Application: r.application(r.one(description, "Application")),
 		Resources:   r.resources(r.one(description, "Resources")),
-		Extensions:  r.extensions(description),
 	}
 	if identification := r.one(description, "JobIdentification"); identification != nil {
 		definition.Name = r.text(r.one(identification, "JobName"))
@@ -40,6 +39,7 @@ func Read(root *etree.Element) (*Definition, error) {
 			definition.Staging = append(definition.Staging, r.staging(e))
 		}
 	}
+	definition.Extensions = r.extensions(description)
 	definition.Unknown = r.leftovers(root)
 	if r.err != nil {
 		return nil, r.err
@@ -195,7 +195,7 @@ func (r *reader) extensions(description *etree.Element) Extensions {
 		}
 		runtimes = append(runtimes, runtime)
 	}
-	return Extensions{
+	extensions := Extensions{
 		Runtimes:      runtimes,
 		Launch:        r.text(r.one(description, "Launch")),
 		Processes:     r.count(r.one(description, "Processes")),
@@ -207,4 +207,10 @@ func (r *reader) extensions(description *etree.Element) Extensions {
 		Requirements:  r.text(r.one(description, "GridWayRequirements")),
 		Rank:          r.text(r.one(description, "GridWayRank")),
 	}
+	for e := range description.ChildElementsSeq() {
+		if r.uses[e] == unread && gg.Is(e, e.Tag) && len(e.ChildElements()) == 0 {
+			extensions.Wishes = append(extensions.Wishes, [2]string{e.Tag, r.text(e)})
+		}
+	}
+	return extensions
 }

@@ -63,6 +63,9 @@ func (w *writer) definition(d *Definition) *etree.Element {
 			w.text(e, gg, "Option", option)
 		}
 	}
+	for _, wish := range d.Extensions.Wishes {
+		w.text(description, gg, wish[0], wish[1])
+	}
 	return root
 }
 

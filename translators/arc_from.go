@@ -57,7 +57,7 @@ func readXRSL(text []byte, options RSLOptions, side adl.Side) ([]ARCRequest, err
 		if err != nil {
 			return nil, job.Errorf(job.Invalid, "%v", rslRefusal(err))
 		}
-		requests[i] = arcRequest(adl.ReadXRSL(evaluated, side))
+		requests[i] = arcRequest(adl.ReadXRSL(evaluated, side, job.WishNames()))
 	}
 	return requests, nil
 }
@@ -137,7 +137,8 @@ func fromARC(d *adl.Description) (spec job.Spec, err error) {
 		}
 		spec.StageOut = append(spec.StageOut, job.Transfer{Path: name, URL: file.URL, List: isList, IfSuccessful: (isList || file.URL != "") && !file.EvenIfFailed})
 	}
-	return spec, nil
+	err = readARCWishes(d, &spec)
+	return spec, err
 }
 
 func arcStream(name string) string {

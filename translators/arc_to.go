@@ -54,7 +54,7 @@ func ToARC(stored *job.Spec) (d *adl.Description, warnings []string) {
 		}
 		d.Outputs = append(d.Outputs, output)
 	}
-	return d, arcWarnings(&spec)
+	return d, append(arcWarnings(&spec), writeARCWishes(spec.Wishes, d)...)
 }
 
 func arcWarnings(spec *job.Spec) (warnings []string) {
@@ -90,6 +90,9 @@ func writeARC(language Language, specs []job.Spec) (text []byte, warnings []stri
 		var more []string
 		descriptions[i], more = ToARC(&specs[i])
 		warnings = append(warnings, more...)
+		if language == XRSL {
+			warnings = append(warnings, clampPriority(specs[i].Wishes.Priority, descriptions[i])...)
+		}
 		if language == ADL && slices.ContainsFunc(descriptions[i].Outputs, func(f adl.File) bool { return f.EvenIfFailed && f.URL == "" }) {
 			warnings = append(warnings, "ADL cannot say that a list of outputs is read even if the job fails")
 		}

@@ -199,6 +199,7 @@ func jddResolve(spec *job.Spec, file string) string {
 }
 
 func (r *jddReader) extensions() {
+	var wishes wishReader
 	for _, e := range r.Extensions {
 		switch gg := soap.Gridgate; {
 		case e.Tag == "gw":
@@ -207,6 +208,8 @@ func (r *jddReader) extensions() {
 			r.Spec.Name = soap.Text(e)
 		case gg.Is(e, "NotRerunnable"):
 			r.Spec.NotRerunnable = soap.True(soap.Text(e))
+		case gg.Is(e, e.Tag) && isWish(e.Tag):
+			r.err = cmp.Or(r.err, wishes.set(&r.Spec.Wishes, e.Tag, soap.Text(e)))
 		case gg.Is(e, "GPUs"):
 			var err error
 			if r.Spec.GPUs, err = strconv.Atoi(soap.Text(e)); err != nil {

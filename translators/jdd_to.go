@@ -69,6 +69,9 @@ func jddExtensions(spec *job.Spec) (extensions []*etree.Element) {
 	if spec.NotRerunnable {
 		extensions = append(extensions, soap.Gridgate.NewText("NotRerunnable", "true"))
 	}
+	for _, wish := range spec.Wishes.Texts() {
+		extensions = append(extensions, soap.Gridgate.NewText(wish[0], wish[1]))
+	}
 	if gw := spec.GridWay; gw != nil {
 		extensions = append(extensions, soap.Namespace{}.NewText("gw", fmt.Sprintf("\nINPUT_FILES=%s\nOUTPUT_FILES=%s\nRESTART_FILES=%s\nREQUIREMENTS=%s\nRANK=%s\n",
 			strings.Join(gw.InputFiles, ","), strings.Join(gw.OutputFiles, ","), strings.Join(gw.RestartFiles, ","), gw.Requirements, gw.Rank)))

@@ -33,6 +33,7 @@ func FromJSDL(root *etree.Element) (job.Spec, error) {
 	r.program()
 	r.launch()
 	r.resources()
+	r.wishes()
 	for _, staging := range definition.Staging {
 		r.staging(staging)
 	}
@@ -122,6 +123,17 @@ func (r *jsdlReader) program() {
 	}
 	for _, variable := range app.Environment {
 		r.spec.Environment[variable.Name] = r.locate("Environment", variable.Value)
+	}
+}
+
+func (r *jsdlReader) wishes() {
+	var reader wishReader
+	for _, wish := range r.Extensions.Wishes {
+		if !isWish(wish[0]) {
+			r.unsupported(wish[0], "in JobDescription is not supported")
+		} else if err := reader.set(&r.spec.Wishes, wish[0], wish[1]); err != nil {
+			r.wrong(wish[0], "is wrong: %s", strings.TrimPrefix(err.Error(), strings.ToLower(wish[0])+": "))
+		}
 	}
 }
 

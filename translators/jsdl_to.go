@@ -83,7 +83,7 @@ func (w *jsdlWriter) program() {
 	}
 	w.Extensions = jsdl.Extensions{
 		Scratch: w.value(spec.Scratch), StartInHome: spec.StartInHome, AppendOutput: spec.AppendOutput, NotRerunnable: spec.NotRerunnable,
-		GPUs: uint64(spec.GPUs),
+		GPUs: uint64(spec.GPUs), Wishes: spec.Wishes.Texts(),
 	}
 	if gw := spec.GridWay; gw != nil {
 		w.Extensions.Requirements, w.Extensions.Rank = gw.Requirements, gw.Rank

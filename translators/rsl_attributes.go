@@ -1,6 +1,7 @@
 package translators
 
 import (
+	"gridgate/federation/job"
 	"gridgate/gram/protocol"
 	"gridgate/gram/rsl"
 )
@@ -92,6 +93,9 @@ func indexRSLAttributes(attributes []rslAttribute) map[string]rslAttribute {
 	index := map[string]rslAttribute{}
 	for _, attribute := range attributes {
 		index[rsl.Key(attribute.name)] = attribute
+	}
+	for _, wish := range job.WishNames() { // gridgate's own
+		index[rsl.Key(wish)] = rslAttribute{wish, protocol.UnsupportedValue, rslForJob}
 	}
 	return index
 }

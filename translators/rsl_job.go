@@ -60,8 +60,17 @@ func (r *rslReader) readJob(request *RSLRequest) {
 	r.readSlots(spec)
 	r.readMemory(spec)
 	r.readFiles(request)
+	r.readWishes(spec)
 	if r.err == nil && spec.Executable == "" {
 		r.err = protocol.Errorf(protocol.ExecutableMissing, "the job names no executable")
+	}
+}
+
+func (r *rslReader) readWishes(spec *job.Spec) {
+	for _, name := range job.WishNames() {
+		if err := new(wishReader).set(&spec.Wishes, name, strings.Join(r.texts(name), " ")); err != nil {
+			r.fail(name, "is wrong: %s", strings.TrimPrefix(err.Error(), strings.ToLower(name)+": "))
+		}
 	}
 }
 

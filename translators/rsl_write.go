@@ -196,6 +196,11 @@ func (w *rslWriter) writePlacement() {
 	}
 	w.addText("project", w.spec.Project)
 	w.addText("username", w.spec.Account)
+	wishes := w.spec.Wishes.Texts()
+	for _, wish := range wishes {
+		w.add(strings.ToLower(wish[0]), rsl.Value{Text: wish[1]})
+	}
+	w.warnings = append(w.warnings, wishWarning("RSL", wishes)...)
 }
 
 func (w *rslWriter) writeFiles() {

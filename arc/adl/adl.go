@@ -23,6 +23,10 @@ type Description struct {
 	// Lifetime is how long its files are to be kept once it has ended.
 	Lifetime int64
 	DryRun   bool
+	// Priority is from 1 to 100.
+	Priority int64
+	// Wishes holds the name and the text of each of gridgate's words on placement.
+	Wishes [][2]string
 
 	Runtimes            []Runtime
 	Platform, Queue     string

@@ -69,6 +69,8 @@ func (r *reader) children(parent *etree.Element, known parts) {
 	seen := map[string]bool{}
 	for e := range parent.ChildElementsSeq() {
 		switch read, isKnown := known[e.Tag]; {
+		case !isKnown && soap.Gridgate.Is(e, e.Tag):
+			r.Wishes = append(r.Wishes, [2]string{e.Tag, soap.Text(e)})
 		case !isKnown:
 			r.refuse(e, "in "+parent.Tag+" is not supported")
 		case read == nil:
@@ -135,7 +137,7 @@ func (r *reader) application(e *etree.Element) {
 			r.Reruns = new(int64)
 			r.number(r.Reruns)(e)
 		},
-		"Priority": nil, "Notification": nil, "RemoteLogging": nil,
+		"Priority": r.number(&r.Priority), "Notification": nil, "RemoteLogging": nil,
 	})
 }
 

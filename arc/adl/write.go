@@ -76,6 +76,7 @@ func (d *Description) writeApplication(e *etree.Element) {
 	if addText(NorduGrid, e, "LoggingDirectory", d.LogDirectory); d.Reruns != nil {
 		NorduGrid.AddText(e, "Rerun", strconv.FormatInt(*d.Reruns, 10))
 	}
+	addNumber(NorduGrid, e, "Priority", d.Priority)
 }
 
 func (d *Description) writeResources(e *etree.Element) {
@@ -104,6 +105,9 @@ func (d *Description) writeResources(e *etree.Element) {
 	addNumber(Namespace, e, "TotalCPUTime", d.CPUTime)
 	addNumber(Namespace, e, "WallTime", d.WallTime)
 	addNumber(soap.Gridgate, e, "GPUs", d.GPUs)
+	for _, wish := range d.Wishes {
+		soap.Gridgate.AddText(e, wish[0], wish[1])
+	}
 }
 
 func (d *Description) writeStaging(e *etree.Element) {

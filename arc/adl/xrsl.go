@@ -30,13 +30,14 @@ const megabyte = 1 << 20
 
 // passedOver lists the attributes that ask nothing of the job's run.
 var passedOver = []string{
-	"notify", "priority", "jobreport", "ftpthreads", "action", "savestate", "clientsoftware", "clientxrsl", "hostname",
+	"notify", "jobreport", "ftpthreads", "action", "savestate", "clientsoftware", "clientxrsl", "hostname",
 }
 
 type xrslReader struct {
 	Description
-	side Side
-	node *rsl.Node
+	side      Side
+	wishNames []string
+	node      *rsl.Node
 	// executables and cache act on the inputs once all are known.
 	executables []string
 	join, cache bool
@@ -48,15 +49,16 @@ func IsXRSL(node *rsl.Node) bool {
 	if !node.IsRelation() {
 		return slices.ContainsFunc(node.Children, IsXRSL)
 	}
-	shared := []string{"executable", "arguments", "stdin", "stdout", "stderr", "environment", "count", "queue", "dryrun", "gpus"}
+	shared := []string{"executable", "arguments", "stdin", "stdout", "stderr", "environment", "count", "queue", "dryrun", "gpus", "priority"}
 	key := rsl.Key(node.Attribute)
 	// Globus's batch managers have a job_name.
 	return (&xrslReader{}).attributes()[key] != nil && !slices.Contains(shared, key) && !strings.EqualFold(node.Attribute, "job_name")
 }
 
-// ReadXRSL reads one job whose variables have been replaced. Every error is an *Error.
-func ReadXRSL(node *rsl.Node, side Side) (*Description, error) {
-	r := &xrslReader{side: side, cache: true}
+// ReadXRSL reads one job whose variables have been replaced. The attributes in wishNames become its Wishes.
+// Every error is an *Error.
+func ReadXRSL(node *rsl.Node, side Side, wishNames []string) (*Description, error) {
+	r := &xrslReader{side: side, wishNames: wishNames, cache: true}
 	r.read(node, r.attributes(), map[string]bool{})
 	for i := range r.Inputs {
 		input := &r.Inputs[i]
@@ -89,6 +91,8 @@ func (r *xrslReader) read(node *rsl.Node, attributes map[string]func(), seen map
 	case !node.IsRelation():
 		r.fail(true, "offers a choice, which is not supported: keep one")
 	case slices.Contains(passedOver, key):
+	case read == nil && slices.ContainsFunc(r.wishNames, func(name string) bool { return rsl.Key(name) == key }) && node.Op == rsl.Equal:
+		r.Wishes = append(r.Wishes, [2]string{key, strings.Join(r.texts(node.Values), " ")})
 	case read == nil:
 		r.fail(true, "is not an attribute that is supported")
 	case node.Op != rsl.Equal && (key != "runtimeenvironment" || node.Op != rsl.GreaterOrEqual):
@@ -114,7 +118,7 @@ func (r *xrslReader) attributes() map[string]func() {
 		"count": amount(&r.Slots, 1), "countpernode": amount(&r.SlotsPerHost, 1), "exclusiveexecution": flag(&r.Exclusive), "gpus": amount(&r.GPUs, 1),
 		"memory": amount(&r.Memory, megabyte), "disk": amount(&r.Disk, megabyte), "walltime": seconds(&r.WallTime), "cputime": seconds(&r.CPUTime),
 		"inputfiles": func() { r.Inputs = append(r.Inputs, r.files(true)...) }, "outputfiles": func() { r.Outputs = append(r.Outputs, r.files(false)...) },
-		"cache": flag(&r.cache), "delegationid": text(&r.Delegation),
+		"cache": flag(&r.cache), "priority": amount(&r.Priority, 1), "delegationid": text(&r.Delegation),
 		"executables": func() {
 			for _, name := range r.texts(r.node.Values) {
 				r.executables = append(r.executables, path.Clean(name))

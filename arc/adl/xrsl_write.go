@@ -76,6 +76,10 @@ func WriteXRSL(d *Description) *rsl.Node {
 	w.seconds("cputime", d.CPUTime)
 	w.files("inputfiles", d.Inputs)
 	w.files("outputfiles", d.Outputs)
+	w.amount("priority", d.Priority, 1)
+	for _, wish := range d.Wishes {
+		w.text(strings.ToLower(wish[0]), wish[1])
+	}
 	if !IsXRSL(&w.Node) {
 		w.text("join", "no") // or a reader might take it for Globus's RSL, where count starts copies
 	}

@@ -23,6 +23,7 @@ var codes = map[cause]Code{
 	{job.Invalid, "stage_out"}:   BadFileStageOut,
 	{job.Invalid, "clean_up"}:    BadFileCleanUp,
 	{job.Invalid, "scratch"}:     BadScratchDir,
+	{job.Invalid, "wishes"}:      UnsupportedValue,
 
 	{job.Unsupported, ""}:             UnsupportedValue,
 	{job.Unsupported, "slots"}:        BadCount,
@@ -64,6 +65,8 @@ var codes = map[cause]Code{
 	{job.QueueTime, ""}:       SystemCancelled,
 	{job.Refused, ""}:         StartFailed,
 	{job.HoldExpired, ""}:     CommitTimedOut,
+	{job.EarlierFailed, ""}:   SystemCancelled,
+	{job.MembersFailed, ""}:   StartFailed,
 	{job.UserCancelled, ""}:   UserCancelled,
 	{job.SystemCancelled, ""}: SystemCancelled,
 	{job.Lost, ""}:            OutcomeUnknown,

@@ -41,6 +41,7 @@ var faults = map[job.Code]struct{ name, detail string }{
 	job.NoExecutable: {"invalidPathFault", "path"}, job.BadDirectory: {"invalidPathFault", "path"}, job.BadStream: {"invalidPathFault", "path"},
 	job.NotExecutable: {"filePermissionsFault", "path"}, job.Unsupported: {"unsupportedFeatureFault", "feature"},
 	job.StageInFailed: {"stagingFault", "source"}, job.StageOutFailed: {"stagingFault", "source"},
+	job.EarlierFailed: {name: "executionFailedFault"}, job.MembersFailed: {name: "executionFailedFault"},
 	job.Internal: {name: "internalFault"}, job.Lost: {name: "internalFault"},
 }
 

@@ -24,6 +24,7 @@ type runOptions struct {
 	variables, inputs []string
 	stdin             string
 	wallTime          time.Duration
+	wishes            wishFlags
 }
 
 func runCommand() *cobra.Command {
@@ -45,6 +46,7 @@ An interrupt cancels the job. Its files stay at the site until "gridgate clean",
 	flags.StringArrayVarP(&options.variables, "env", "e", nil, "set `NAME=VALUE` in the job's environment")
 	flags.StringArrayVarP(&options.inputs, "input", "i", nil, "upload this `FILE` first")
 	flags.StringVar(&options.stdin, "stdin", "", "upload this `FILE` as standard input")
+	options.wishes = addWishFlags(cmd)
 	return onSite(delegating(cmd), func(ctx context.Context, c *siteCall) error { return c.run(ctx, &options) })
 }
 
@@ -61,6 +63,9 @@ func (o *runOptions) parcel(command []string) (*parcel, error) {
 			return nil, usageError("--env takes NAME=VALUE, not %q", variable)
 		}
 		spec.Environment[name] = value
+	}
+	if err := o.wishes.apply(&spec); err != nil {
+		return nil, err
 	}
 	inputs := o.inputs
 	if strings.Contains(spec.Executable, "/") && !filepath.IsAbs(spec.Executable) {

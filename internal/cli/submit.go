@@ -16,8 +16,9 @@ import (
 )
 
 type submitOptions struct {
-	wait bool
-	key  string
+	wait   bool
+	key    string
+	wishes wishFlags
 }
 
 func submitCommand() *cobra.Command {
@@ -33,11 +34,12 @@ and the exit status is 0 only if every job finished with the exit code 0.`,
 	}
 	cmd.Flags().BoolVar(&options.wait, "wait", false, "wait until the job has ended")
 	cmd.Flags().StringVar(&options.key, "key", "", "make a repeat with the same `KEY` return the first job")
+	options.wishes = addWishFlags(cmd)
 	return onSite(delegating(cmd), func(ctx context.Context, c *siteCall) error { return c.submit(ctx, options) })
 }
 
 func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
-	parcels, err := c.readParcels(c.args[0])
+	parcels, err := c.readParcels(c.args[0], options)
 	if err != nil {
 		return err
 	}
@@ -68,9 +70,9 @@ func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
 }
 
 // readParcels checks every job of a file before the first is sent.
-func (c *siteCall) readParcels(file string) ([]*parcel, error) {
+func (c *siteCall) readParcels(file string, options submitOptions) ([]*parcel, error) {
 	description, err := readDescription(file, c.in, translators.RSLOptions{Unique: "_" + rand.Text()})
-	if description.Document != nil && job.HasCode(err, job.Unsupported) {
+	if description.Document != nil && job.HasCode(err, job.Unsupported) && !options.wishes.given() {
 		return []*parcel{{definition: description.Document}}, nil // the site may know more of JSDL than we do
 	}
 	if err != nil {
@@ -81,12 +83,15 @@ func (c *siteCall) readParcels(file string) ([]*parcel, error) {
 		if description.Language == translators.RSL {
 			withoutGASS(&spec)
 		}
+		if err := options.wishes.apply(&spec); err != nil {
+			return nil, err
+		}
 		folder := filepath.Dir(file)
 		added := addLocalInputs(&spec, folder)
 		if parcels[i], err = newParcel(spec, folder); err != nil {
 			return nil, err
 		}
-		if description.Language == translators.JSDL && !added && !parcels[i].redirected {
+		if description.Language == translators.JSDL && !added && !options.wishes.given() && !parcels[i].redirected {
 			parcels[i].definition, parcels[i].extensions = description.Document, nil
 		}
 	}
