@@ -143,6 +143,8 @@ func (b *Backend) runFor(task *federation.Task) Run {
 		case output.ExitCode != 0:
 			said := cmp.Or(oneLine(string(output.Stderr)), oneLine(string(output.Stdout)))
 			return string(output.Stdout), &Complaint{Command: name, Text: said, ExitCode: output.ExitCode}
+		case command.AnswersOnStderr:
+			return string(output.Stdout) + string(output.Stderr), nil
 		}
 		return string(output.Stdout), nil
 	}

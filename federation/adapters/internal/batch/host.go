@@ -47,4 +47,6 @@ type Command struct {
 	// Env holds NAME=value. A later entry beats an earlier one.
 	Env   []string
 	Stdin []byte
+	// AnswersOnStderr has Run return that stream after the output.
+	AnswersOnStderr bool
 }
