@@ -101,6 +101,7 @@ var operations = []operation{
 	{Operation: protocol.CleanActivities, serve: (*handler).clean},
 	{Operation: protocol.GetProxyKey, serve: (*handler).proxyKey},
 	{Operation: protocol.RenewActivities, serve: (*handler).renew},
+	{Operation: protocol.GetOffers, serve: (*handler).offers},
 	{Operation: protocol.GetShare, serve: (*handler).share},
 	{Operation: protocol.GetChanges, serve: (*handler).changes},
 }

@@ -21,9 +21,8 @@ func (h *handler) create(ctx context.Context, c *call, reply *etree.Element) err
 		return err
 	}
 	source := soap.Marshal(jsdl.Redact(definition))
-	if int64(len(source)) > h.Limits.DescriptionBytes {
-		return blame(definition.Tag, job.Invalid, "the job's description is larger than the limit of %d bytes (limits.description_bytes)",
-			h.Limits.DescriptionBytes)
+	if err := h.checkSize(definition, source); err != nil {
+		return err
 	}
 	spec, err := translators.FromJSDL(definition)
 	if err != nil {
@@ -59,6 +58,14 @@ func (h *handler) create(ctx context.Context, c *call, reply *etree.Element) err
 	protocol.WriteReference(factory.Add(reply, "ActivityIdentifier"), h.factoryURL, j.ID)
 	for _, subscribed := range subscriptions {
 		wsrf.Standard.Write(wsrf.Standard.Notification.Add(reply, "SubscriptionReference"), subscribed.Reference)
+	}
+	return nil
+}
+
+func (h *handler) checkSize(definition *etree.Element, source []byte) error {
+	if int64(len(source)) > h.Limits.DescriptionBytes {
+		return blame(definition.Tag, job.Invalid, "the job's description is larger than the limit of %d bytes (limits.description_bytes)",
+			h.Limits.DescriptionBytes)
 	}
 	return nil
 }

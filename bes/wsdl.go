@@ -56,6 +56,7 @@ var portTypes = []portType{
 		describe(protocol.CleanActivities, factory, "NotAuthorized", "InvalidRequestMessage"),
 		describe(protocol.GetProxyKey, factory, "NotAuthorized", "InvalidRequestMessage"),
 		describe(protocol.RenewActivities, factory, "NotAuthorized", "InvalidRequestMessage", "CantApplyOperationToCurrentState"),
+		describe(protocol.GetOffers, factory, "NotAuthorized", "NotAcceptingNewActivities", "UnsupportedFeature", "InvalidRequestMessage"),
 		describe(protocol.GetShare, factory, "NotAuthorized", "UnsupportedFeature"),
 		describe(protocol.GetChanges, factory, "NotAuthorized", "InvalidRequestMessage"),
 	}},

@@ -57,6 +57,9 @@ func (a *appraiser) ticketFor(b *bid) *ticket {
 	}
 }
 
+// ID names the site. Gateways that share a secret share it, and honour one another's tickets.
+func (f *Federation) ID() string { return f.id }
+
 var ticketAlphabet = base64.RawURLEncoding.Strict()
 
 func (f *Federation) seal(t *ticket) (string, error) {

@@ -38,6 +38,10 @@ type Options struct {
 	Login *soap.UsernameToken
 	// Token is a bearer token, which is also sent only over TLS.
 	Token string
+	// TLSFor is TLS for another of a gridgate's brokers. With it, the client fails over along the site's list of them.
+	TLSFor func(host string) *tls.Config
+	// Brokers is that list as an earlier client last saw it.
+	Brokers protocol.Registry
 }
 
 // Client is safe for concurrent use.
@@ -45,7 +49,7 @@ type Client struct {
 	factory *url.URL
 	login   *soap.UsernameToken
 	token   string
-	http    *http.Client
+	brokers brokers
 }
 
 // New makes a client for a BES endpoint's URL, or for a gateway's https://host:port.
@@ -61,19 +65,29 @@ func New(address string, options Options) (*Client, error) {
 	case strings.Trim(factory.Path, "/") == "":
 		factory.Path = "/bes"
 	}
-	return &Client{factory: factory, login: options.Login, token: options.Token, http: &http.Client{
+	c := &Client{factory: factory, login: options.Login, token: options.Token}
+	given := &broker{base: c.base(), host: factory.Host, http: newHTTP(options.TLS)}
+	if c.brokers.given, c.brokers.order = given, []*broker{given}; factory.Scheme == "https" {
+		c.brokers.tlsFor = options.TLSFor
+	}
+	c.brokers.adopt(options.Brokers)
+	return c, nil
+}
+
+func newHTTP(config *tls.Config) *http.Client {
+	return &http.Client{
 		Transport: &http.Transport{
-			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: options.TLS,
+			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config,
 			TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: replyTimeout,
 			ExpectContinueTimeout: time.Second, IdleConnTimeout: connectTimeout, MaxIdleConnsPerHost: idleConnections,
 		},
 		// A redirect would carry the password to a host that nobody named.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	}
 }
 
-// Close ends the idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+// Close ends the idle connections, once a list of brokers that is on its way has come.
+func (c *Client) Close() { c.brokers.close() }
 
 // call sends a request, and returns the body of its reply.
 func (c *Client) call(ctx context.Context, operation protocol.Operation, body *etree.Element, headers ...*etree.Element) (*etree.Element, error) {
@@ -89,7 +103,7 @@ func (c *Client) call(ctx context.Context, operation protocol.Operation, body *e
 	}
 	request.Header.Set("Content-Type", message.Version.ContentType())
 	request.Header.Set("SOAPAction", `"`+operation.Action()+`"`)
-	response, err := c.send(request)
+	response, err := c.send(request, mayRepeat(operation, &message))
 	if err != nil {
 		return nil, err
 	}
@@ -111,19 +125,11 @@ func (c *Client) call(ctx context.Context, operation protocol.Operation, body *e
 	return reply.Body, nil
 }
 
-func (c *Client) send(request *http.Request) (*http.Response, error) {
-	request.Header.Set("User-Agent", "gridgate")
+func (c *Client) send(request *http.Request, repeatable bool) (*http.Response, error) {
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	response, err := c.http.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		if errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("%s closed the connection without an answer", c.factory.Host)
-		}
-		return nil, fmt.Errorf("no answer from %s: %w", c.factory.Host, failed.Err)
-	}
-	return response, err
+	return c.brokers.send(request, repeatable)
 }
 
 // plainReason reads the text of a refusal that is not SOAP.

@@ -102,7 +102,7 @@ func (c *Client) fileRequest(ctx context.Context, method string, activity Activi
 	if prepare(request); c.login != nil {
 		request.SetBasicAuth(c.login.Username, c.login.Password)
 	}
-	response, err := c.send(request)
+	response, err := c.send(request, method == http.MethodGet)
 	if err != nil || response.StatusCode/100 == 2 || response.StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		return response, err
 	}

@@ -1,7 +1,10 @@
 package config
 
 import (
+	"fmt"
 	"math"
+	"net/url"
+	"strings"
 
 	"gridgate/federation/job"
 	"gridgate/internal/broker/expression"
@@ -25,6 +28,8 @@ type Broker struct {
 	MaxHolds      int64    `yaml:"max_holds"`
 	CounterOffers bool     `yaml:"counter_offers,omitempty"`
 	OpaqueNames   bool     `yaml:"opaque_names,omitempty"`
+	// Addresses are more https URLs of this same site, for its list of brokers.
+	Addresses []string `yaml:"addresses,omitempty"`
 }
 
 // Weights multiply the ranks that are summed.
@@ -70,6 +75,11 @@ func (b *Broker) check(f *faults) {
 		f.oneOf("broker.policy", b.Policy, policy.Names()...)
 	}
 	checkStanding(f, "broker", job.Standing{Requirements: b.Requirements, Rank: b.Rank, MaxRunning: b.MaxRunning})
+	for i, address := range b.Addresses {
+		if u, err := url.Parse(address); err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, "?#") || strings.Trim(u.Path, "/") != "" {
+			f.add(fmt.Sprintf("broker.addresses[%d]", i), "must be a URL with no path, such as https://gate2.example.org:8443")
+		}
+	}
 	f.within("broker.dispatch_rate", b.DispatchRate, 0, math.MaxInt32)
 	for name, weight := range map[string]float64{"job": b.Weights.Job, "identity": b.Weights.Identity, "vo": b.Weights.VO, "site": b.Weights.Site} {
 		f.within("broker.weights."+name, weight, 0, math.MaxInt32)

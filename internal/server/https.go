@@ -38,7 +38,7 @@ func (s *Server) routes(g *generation) http.Handler {
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "there is nothing at this path: BES is at /bes, ARC REST at /arex, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
 	})
-	return router
+	return s.withBroker(router, g)
 }
 
 func (s *Server) serveHTTPS(cfg *config.Config) {

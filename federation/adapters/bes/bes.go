@@ -5,6 +5,7 @@ package bes
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/url"
@@ -106,11 +107,12 @@ func (b *Backend) client() *client.Client {
 	if b.site != nil && credential == b.credential {
 		return b.site
 	}
-	if b.site != nil {
+	options := client.Options{Login: b.options.Login, TLSFor: func(host string) *tls.Config { return b.options.Trust.HostClient(credential, host) }}
+	if options.TLS = options.TLSFor(b.host); b.site != nil {
 		b.site.Close()
+		options.Brokers = b.site.Brokers()
 	}
-	// New has tried the same URL.
-	b.site, _ = client.New(b.options.URL, client.Options{TLS: b.options.Trust.HostClient(credential, b.host), Login: b.options.Login})
+	b.site, _ = client.New(b.options.URL, options) // New has tried the same URL
 	b.credential = credential
 	return b.site
 }

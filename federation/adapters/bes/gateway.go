@@ -23,7 +23,7 @@ import (
 // submitToGateway uploads the session directory to the job's own URL at the lower gateway, which therefore
 // need not reach this one. The token is the idempotency key.
 func (b *Backend) submitToGateway(ctx context.Context, task *federation.Task) (client.Activity, error) {
-	spec := b.describe(task, func(path string) string { return path })
+	spec := b.describeToGateway(task)
 	// The site would remove a scratch directory before its outputs were back, so one in the session directory
 	// travels as a folder with a file in it.
 	scratch := task.Spec.Scratch
@@ -40,11 +40,10 @@ func (b *Backend) submitToGateway(ctx context.Context, task *federation.Task) (c
 	if err != nil {
 		return "", err
 	}
-	spec.StageIn, spec.StageOut, spec.Environment[federation.SenderVariable] = nil, nil, b.options.Sender
 	for _, input := range inputs {
 		spec.StageIn = append(spec.StageIn, job.Transfer{Path: job.SessionDir + "/" + input.Name, Executable: input.Mode&0o100 != 0})
 	}
-	activity, err := b.create(ctx, task, &spec)
+	activity, err := b.claim(ctx, task, &spec)
 	if task.Resubmitted && job.HasCode(err, job.Denied) {
 		return "", unanswered(err) // the site did not get as far as the key
 	}

@@ -1,0 +1,32 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gorilla/mux"
+
+	"gridgate/bes/protocol"
+	"gridgate/internal/brokerhttp"
+)
+
+// withBroker adds /offers and /brokers, and returns the router as the listeners serve it.
+func (s *Server) withBroker(router *mux.Router, g *generation) http.Handler {
+	cfg := g.config
+	registry := &brokerhttp.Registry{ID: s.federation.ID(), Trust: g.trust, Log: s.log}
+	for i := range s.listeners.https {
+		if own := "https://" + publicAddress(cfg.Advertise.HTTPS, cfg.Hostname, s.listeners.https[i:]); !slices.Contains(registry.Own, own) {
+			registry.Own = append(registry.Own, own)
+		}
+	}
+	for _, address := range cfg.Broker.Addresses {
+		registry.Others = append(registry.Others, strings.TrimRight(address, "/"))
+	}
+	router.Handle(protocol.RegistryPath, registry)
+	router.Handle("/offers", &brokerhttp.Offers{
+		Federation: s.federation, Auth: g.auth, Log: s.log,
+		MaxBytes: int64(min(cfg.Limits.BodyBytes, cfg.Limits.DescriptionBytes)), Nesting: cfg.Limits.Nesting,
+	})
+	return registry.Announce(router)
+}
