@@ -47,20 +47,23 @@ func (m *member) application(spec *job.Spec) *Application {
 }
 
 // sized applies the model of the job's application. Its error follows the backend's name.
-func (m *member) sized(spec *job.Spec) (size sized, err error) {
-	known := m.application(spec)
-	if known == nil || known.Model == (Model{}) {
-		return sized{Spec: spec}, nil
+func (m *member) sized(spec *job.Spec) (sized, error) {
+	if known := m.application(spec); known != nil && known.Model != (Model{}) {
+		return known.Model.apply(spec)
 	}
-	size.Spec = new(*spec)
+	return sized{Spec: spec}, nil
+}
+
+func (model *Model) apply(spec *job.Spec) (sized, error) {
+	size := sized{Spec: new(*spec)}
 	for _, part := range []struct {
 		formula string
 		set     func(n float64)
 	}{
-		{known.Model.Slots, func(n float64) { size.Slots = int(min(math.Ceil(n), math.MaxInt32)) }},
-		{known.Model.MemoryBytes, func(n float64) { size.MemoryBytes = int64(min(math.Ceil(n), 1<<62)) }},
-		{known.Model.WallTime, func(n float64) { size.WallTime = job.Seconds(min(math.Ceil(n), math.MaxInt32)) }},
-		{known.Model.Time, func(n float64) { size.modelled = time.Duration(min(n, math.MaxInt32) * float64(time.Second)) }},
+		{model.Slots, func(n float64) { size.Slots = int(min(math.Ceil(n), math.MaxInt32)) }},
+		{model.MemoryBytes, func(n float64) { size.MemoryBytes = int64(min(math.Ceil(n), 1<<62)) }},
+		{model.WallTime, func(n float64) { size.WallTime = job.Seconds(min(math.Ceil(n), math.MaxInt32)) }},
+		{model.Time, func(n float64) { size.modelled = time.Duration(min(n, math.MaxInt32) * float64(time.Second)) }},
 	} {
 		if part.formula == "" {
 			continue

@@ -92,7 +92,8 @@ func priced(name string, slots int, price string, speed float64) *scripted {
 
 func threeSites(t *testing.T, minutes ...time.Duration) *simulation {
 	t.Helper()
-	return simulate(t, federation.Brokering{}, func(backend string) time.Duration { return minutes[backend[0]-'A'] * time.Minute },
+	// The rate leaves all placing to the simulation's own rounds, so that none falls between a tick and an exit.
+	return simulate(t, federation.Brokering{DispatchRate: 1e-6}, func(backend string) time.Duration { return minutes[backend[0]-'A'] * time.Minute },
 		priced("A", 1, "0.1", 1), priced("B", 1, "0.05", 0.5), priced("C", 1, "0.6", 2))
 }
 

@@ -114,7 +114,8 @@ func (f *Federation) lookAhead(ctx context.Context) (*outlook, error) {
 }
 
 // open lists those of some backends that take jobs.
-func (o *outlook) open(backends []string) (open []*vacancy) {
+func (o *outlook) open(backends []string) []*vacancy {
+	open := make([]*vacancy, 0, len(backends))
 	for _, name := range backends {
 		if v := o.vacancies[name]; v != nil {
 			open = append(open, v)
