@@ -67,6 +67,15 @@ log:
 	}
 }
 
+func TestBrokerKeysSurviveSaving(t *testing.T) {
+	c, dir, err := load(t, least+"  - {name: b, type: fork, price: 0.05, speed: 1.5, labels: {ssd: true}}\nbroker: {weights: {vo: 0}}\n")
+	testenv.Check(t, err)
+	testenv.Check(t, c.Save(filepath.Join(dir, "saved.yaml")))
+	c = testenv.Must(config.Load(filepath.Join(dir, "saved.yaml")))
+	b := c.Backends[1]
+	testenv.WantEqual(t, fmt.Sprint(int64(b.Price), *b.Speed, b.Labels, c.Broker.Weights), "50000 1.5 map[ssd:true] {1 1 0 1}")
+}
+
 func TestFaultsNameTheLineAndTheKey(t *testing.T) {
 	for added, want := range map[string]string{
 		"  - {name: b, type: fork, slot: 2}":       `line 7: backends[1].slot: unknown key; the nearest known one is "slots"`,
@@ -81,6 +90,12 @@ func TestFaultsNameTheLineAndTheKey(t *testing.T) {
 		"  - {name: b, type: fork, env: [A]}":      "expected keys with values, and found a list",
 		"limits: {handshake: 30}":                  `limits.handshake: "30" is not a time with its unit`,
 		"limits: {body_bytes: '1,5MB'}":            `"1,5MB" is not a size`,
+		"broker: {policy: luck}":                   `broker.policy: "luck" is not one of`,
+		"broker: {rank: 'sped * 2'}":               "line 7: broker.rank: is wrong at column 1: unknown name sped",
+		"broker: {dispatch_rate: '1,5'}":           `"1,5" is not a number`,
+		"broker: {weights: {vo: NaN}}":             "broker.weights.vo: must be from 0",
+		"  - {name: b, type: fork, speed: 0}":      "backends[1].speed: must be from 0.001",
+		"  - {name: b, type: fork, price: 5 EUR}":  `"5 EUR" is not an amount`,
 		"limits: {jobs: 0}":                        "limits.jobs: must be above zero",
 		"outbound: {allow: [10.1.0.0/33]}":         `outbound.allow[0]: "10.1.0.0/33" is not an address`,
 		"advertise: {https: 'https://x.org:443/'}": "advertise.https: ",

@@ -154,6 +154,12 @@ func decodeScalar(text string, into reflect.Value) error {
 			return fmt.Errorf("%q is neither true nor false", text)
 		}
 		into.SetBool(yes)
+	case reflect.Float64:
+		number, err := strconv.ParseFloat(word, 64)
+		if err != nil {
+			return fmt.Errorf("%q is not a number such as 2 or 0.5", text)
+		}
+		into.SetFloat(number)
 	default:
 		number, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(word, "_", ""), ".0"), 10, 64)
 		if err != nil {
