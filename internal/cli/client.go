@@ -20,7 +20,7 @@ import (
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), submitCommand(), listCommand(), statusCommand(), cancelCommand(), getCommand(), cleanCommand(),
-		renewCommand(), infoCommand(), translateCommand(),
+		renewCommand(), offersCommand(), infoCommand(), translateCommand(),
 	}
 }
 
@@ -54,7 +54,7 @@ func onSite(cmd *cobra.Command, run func(context.Context, *siteCall) error) *cob
 		if call.Client, err = connect(args[0], *user, token); err != nil {
 			return err
 		}
-		defer call.Close()
+		defer hangUp(call.Client, args[0])
 		withheld, err := cmd.Flags().GetBool(noDelegateFlag)
 		call.delegates = err == nil && !withheld && *user+token == ""
 		call.args, call.in, call.out, call.progress = args[1:], cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
@@ -79,9 +79,10 @@ func connect(address, user, token string) (*client.Client, error) {
 		if user == "" {
 			options.Token = token
 		}
-		if options.TLS, err = userTLS(parsed.Hostname(), user+token == ""); err != nil {
+		if options.TLSFor, err = userTLS(user+token == ""); err != nil {
 			return nil, err
 		}
+		options.TLS, options.Brokers = options.TLSFor(parsed.Hostname()), recallBrokers(address)
 	}
 	site, err := client.New(address, options)
 	if err != nil {
@@ -91,7 +92,7 @@ func connect(address, user, token string) (*client.Client, error) {
 }
 
 // userTLS goes on without a credential, since the site may not need one, and says so if it does.
-func userTLS(host string, withCredential bool) (*tls.Config, error) {
+func userTLS(withCredential bool) (func(host string) *tls.Config, error) {
 	var credential *certs.Credential
 	if withCredential {
 		var err error
@@ -103,7 +104,7 @@ func userTLS(host string, withCredential bool) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return trust.HostClient(credential, host), nil
+	return func(host string) *tls.Config { return trust.HostClient(credential, host) }, nil
 }
 
 func (c *siteCall) activities() []client.Activity {

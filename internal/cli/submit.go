@@ -19,6 +19,7 @@ type submitOptions struct {
 	wait   bool
 	key    string
 	wishes wishFlags
+	best   bool
 }
 
 func submitCommand() *cobra.Command {
@@ -35,6 +36,7 @@ and the exit status is 0 only if every job finished with the exit code 0.`,
 	cmd.Flags().BoolVar(&options.wait, "wait", false, "wait until the job has ended")
 	cmd.Flags().StringVar(&options.key, "key", "", "make a repeat with the same `KEY` return the first job")
 	options.wishes = addWishFlags(cmd)
+	addBestOfferFlag(cmd, &options.best)
 	return onSite(delegating(cmd), func(ctx context.Context, c *siteCall) error { return c.submit(ctx, options) })
 }
 
@@ -47,6 +49,11 @@ func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
 		key := options.key
 		if key != "" && i > 0 {
 			key += "#" + strconv.Itoa(i)
+		}
+		if options.best {
+			if err := c.claimBest(ctx, p); err != nil {
+				return err
+			}
 		}
 		if err := c.send(ctx, p, key); err != nil {
 			return err
