@@ -66,9 +66,10 @@ func (sim *simulation) run(check func(running []*job.Job)) []*job.Job {
 		var next, waiting *job.Job
 		jobs := sim.settled()
 		for _, j := range jobs {
-			if j.State == job.Waiting {
+			switch j.State {
+			case job.Waiting:
 				waiting = j
-			} else if j.State == job.Running {
+			case job.Running:
 				if running = append(running, j); next == nil || end(j).Before(end(next)) {
 					next = j
 				}
@@ -137,15 +138,7 @@ func TestNoPolicyPassesABudgetACapOrTheSlotsOrStarvesAJob(t *testing.T) {
 			}
 			sim := simulate(t, federation.Brokering{Policy: name, MaxRunning: 4}, func(backend string) time.Duration { return takes[backend] }, backends...)
 			budgets := submitAtRandom(sim, random, policy.IsEconomic(name))
-			jobs := sim.run(func(running []*job.Job) {
-				used, count := map[string]int{}, map[string]int{}
-				for _, j := range running {
-					used[j.Backend()], count[j.Backend()], count[j.Owner] = used[j.Backend()]+j.Spec.Slots, count[j.Backend()]+1, count[j.Owner]+1
-					if used[j.Backend()] > slots[j.Backend()] || count[j.Backend()] > 3 || count[j.Owner] > 4 {
-						t.Fatalf("%v slots and %v jobs are in use, of %v", used, count, slots)
-					}
-				}
-			})
+			jobs := sim.run(func(running []*job.Job) { wantWithinCaps(t, running, slots) })
 			for _, j := range jobs {
 				sweep, _, _ := j.ID.InSweep()
 				if _, bounded := budgets[sweep]; j.State != job.Finished && (!bounded || j.Failure.Code != job.OverLimit) {
@@ -158,6 +151,16 @@ func TestNoPolicyPassesABudgetACapOrTheSlotsOrStarvesAJob(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func wantWithinCaps(t *testing.T, running []*job.Job, slots map[string]int) {
+	used, count := map[string]int{}, map[string]int{}
+	for _, j := range running {
+		used[j.Backend()], count[j.Backend()], count[j.Owner] = used[j.Backend()]+j.Spec.Slots, count[j.Backend()]+1, count[j.Owner]+1
+		if used[j.Backend()] > slots[j.Backend()] || count[j.Backend()] > 3 || count[j.Owner] > 4 {
+			t.Fatalf("%v slots and %v jobs are in use, of %v", used, count, slots)
+		}
 	}
 }
 

@@ -107,7 +107,7 @@ func (b *Backend) checkCommon(key string, f *faults) {
 	if b.MaxQueued != nil {
 		f.atLeast(key+".max_queued", int64(*b.MaxQueued), 0)
 	}
-	b.Attributes.check(key, f)
+	b.check(key, f)
 	checkEnv(b.Env, key+".env", f)
 	for i, application := range b.Applications {
 		key := fmt.Sprintf("%s.applications[%d]", key, i)
