@@ -24,6 +24,11 @@ type Definition struct {
 	Staging     []Staging
 	Extensions  Extensions
 
+	// Sweeps make it many jobs, in which words of its texts are replaced. Defaults is what each word stands for
+	// where no Sweep sets it.
+	Sweeps   []Sweep
+	Defaults map[string]string
+
 	// Unknown names the elements that Read did not take in, each with its parent: Resources/GPUCount.
 	// A consumer that goes on regardless may run a different job from the one described.
 	Unknown []string
@@ -189,6 +194,8 @@ type Error struct {
 	// Element is the local name of the element at fault.
 	Element string
 	Problem string
+	// Unsupported says that it is sound, but asks for what is not offered.
+	Unsupported bool
 }
 
 func (e *Error) Error() string { return e.Element + " " + e.Problem }

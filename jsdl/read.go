@@ -16,6 +16,9 @@ func Read(root *etree.Element) (*Definition, error) {
 		return nil, &Error{Element: root.Tag, Problem: fmt.Sprintf(
 			"in the namespace %q is not JSDL, which starts with JobDefinition in %q", root.NamespaceURI(), Namespace.URI)}
 	}
+	if sweep.Child(root, "Sweep") != nil {
+		root = soap.Detach(root) // reading a sweep changes the document
+	}
 	r := &reader{uses: map[*etree.Element]use{}}
 	description := r.one(root, "JobDescription")
 	if description == nil {
@@ -25,10 +28,10 @@ func Read(root *etree.Element) (*Definition, error) {
 	// GridSAM's MyProxy login asks for nothing by itself: the BES front reads it, for the job's transfers.
 	r.skip(root, "MyProxy")
 
-	definition := &Definition{
-		Application: r.application(r.one(description, "Application")),
-		Resources:   r.resources(r.one(description, "Resources")),
-	}
+	definition := &Definition{}
+	definition.Sweeps, definition.Defaults = r.plantWords(root)
+	definition.Application = r.application(r.one(description, "Application"))
+	definition.Resources = r.resources(r.one(description, "Resources"))
 	if identification := r.one(description, "JobIdentification"); identification != nil {
 		definition.Name = r.text(r.one(identification, "JobName"))
 		definition.Projects = r.texts(identification, "JobProject")

@@ -27,7 +27,7 @@ func Redact(root *etree.Element) *etree.Element {
 		case secretElement.MatchString(e.Tag):
 			e.Child = nil
 			e.SetText(Mask)
-		case strings.EqualFold(e.Tag, "URI"):
+		case strings.EqualFold(e.Tag, "URI"), functions.Is(e, "Value"):
 			e.SetText(RedactURI(e.Text()))
 		}
 	})

@@ -2,6 +2,7 @@ package jsdl
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -19,7 +20,7 @@ const escapedAttribute = "escaped"
 // carry, or white space that a reader would trim, it escapes the document in a way that only gridgate reads,
 // and says so.
 func Write(d *Definition) (root *etree.Element, escaped bool) {
-	var w writer
+	w := writer{words: wordsOf(d), defaults: d.Defaults}
 	if root = w.definition(d); w.needsEscapes {
 		w.escaping = true
 		root = w.definition(d)
@@ -27,10 +28,17 @@ func Write(d *Definition) (root *etree.Element, escaped bool) {
 	return root, w.escaping
 }
 
-type writer struct{ needsEscapes, escaping bool }
+type writer struct {
+	needsEscapes, escaping bool
+	// words finds those of a sweep, and is nil without one. places is where each was written.
+	words    *regexp.Regexp
+	defaults map[string]string
+	places   map[string][]place
+}
 
 func (w *writer) definition(d *Definition) *etree.Element {
 	root := Namespace.New("JobDefinition")
+	w.places = map[string][]place{}
 	description := Namespace.Add(root, "JobDescription")
 	if w.escaping {
 		gg.SetAttr(description, escapedAttribute, "true")
@@ -66,6 +74,7 @@ func (w *writer) definition(d *Definition) *etree.Element {
 	for _, wish := range d.Extensions.Wishes {
 		w.text(description, gg, wish[0], wish[1])
 	}
+	w.sweeps(root, root, d.Sweeps)
 	return root
 }
 
@@ -210,16 +219,24 @@ func (w *writer) value(e *etree.Element, value Value, trimmed bool) {
 	if value.FileSystem != "" {
 		e.CreateAttr("filesystemName", value.FileSystem)
 	}
-	e.SetText(w.encode(value.Text, trimmed))
+	if w.words != nil && isSweepable(e) {
+		w.sweptText(e, value.Text, trimmed)
+	} else {
+		e.SetText(w.encode(value.Text, trimmed))
+	}
 }
 
 // encode prepares a text for the document. trimmed says that a reader drops the white space around it.
 func (w *writer) encode(text string, trimmed bool) string {
+	return w.encodePart(text, trimmed, trimmed)
+}
+
+func (w *writer) encodePart(text string, startTrimmed, endTrimmed bool) string {
 	var out strings.Builder
 	for at := 0; at < len(text); {
 		char, size := utf8.DecodeRuneInString(text[at:])
-		atEdge := at == 0 || at+size == len(text)
-		lost := !fitsXML(char, size) || trimmed && atEdge && unicode.IsSpace(char)
+		trimmed := at == 0 && startTrimmed || at+size == len(text) && endTrimmed
+		lost := !fitsXML(char, size) || trimmed && unicode.IsSpace(char)
 		w.needsEscapes = w.needsEscapes || lost
 		for _, b := range []byte(text[at : at+size]) {
 			if w.escaping && (lost || char == '%') {

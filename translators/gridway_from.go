@@ -20,32 +20,32 @@ var (
 	templateWord  = regexp.MustCompile(`^\s*([^\s,=]+)\s*=\s*(?:"([^"]*)"|([^\s,"]*))\s*(,|#.*|$)`)
 	// templateTuning lists the keys that steer GridWay's own scheduler, and change nothing that a job does.
 	templateTuning = []string{
-		"RESCHEDULING_INTERVAL", "RESCHEDULING_THRESHOLD", "SUSPENSION_TIMEOUT", "CPULOAD_THRESHOLD", "NUMBER_OF_RETRIES", "DEADLINE",
+		"RESCHEDULING_INTERVAL", "RESCHEDULING_THRESHOLD", "SUSPENSION_TIMEOUT", "CPULOAD_THRESHOLD", "NUMBER_OF_RETRIES",
 	}
 	// templateRefusals gives the reason for each key that only GridWay itself can honour.
 	templateRefusals = map[string]string{
 		"WRAPPER": "no wrapper is run", "PRE_WRAPPER": "nothing is run before the job", "PRE_WRAPPER_ARGUMENTS": "nothing is run before the job",
-		"MONITOR": "no monitor is run", "JOB_DEPENDENCIES": "a job cannot wait for another",
+		"MONITOR":       "no monitor is run",
 		"RESTART_FILES": "no checkpoint is kept", "CHECKPOINT_URL": "no checkpoint is kept", "CHECKPOINT_INTERVAL": "no checkpoint is kept",
 	}
 	templateKeys = []string{
 		"NAME", "EXECUTABLE", "ARGUMENTS", "ENVIRONMENT", "TYPE", "NP", "INPUT_FILES", "OUTPUT_FILES",
-		"STDIN_FILE", "STDOUT_FILE", "STDERR_FILE", "REQUIREMENTS", "RANK", "RESCHEDULE_ON_FAILURE",
+		"STDIN_FILE", "STDOUT_FILE", "STDERR_FILE", "REQUIREMENTS", "RANK", "RESCHEDULE_ON_FAILURE", "JOB_DEPENDENCIES", "PRIORITY", "DEADLINE",
 	}
 )
 
 type templateReader struct {
-	// jobID is the value of ${JOB_ID}.
-	jobID  string
-	values map[string]string
-	lines  map[string]int
-	spec   job.Spec
-	err    error
+	// variables holds the value of each that has one, such as ${JOB_ID}.
+	variables map[string]string
+	values    map[string]string
+	lines     map[string]int
+	spec      job.Spec
+	err       error
 }
 
 // fromGridWay translates a job template. Every error is a *job.Error that names the line and the key.
-func fromGridWay(text []byte, unique string) ([]job.Spec, error) {
-	r := &templateReader{jobID: cmp.Or(strings.TrimPrefix(unique, "_"), "0"), values: map[string]string{}, lines: map[string]int{}}
+func fromGridWay(text []byte, unique string, array *Array) ([]job.Spec, error) {
+	r := &templateReader{variables: templateVariables(cmp.Or(strings.TrimPrefix(unique, "_"), "0"), array), values: map[string]string{}, lines: map[string]int{}}
 	for i, line := range lineEnd.Split(string(text), -1) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			r.readLine(i+1, line)
@@ -55,6 +55,7 @@ func fromGridWay(text []byte, unique string) ([]job.Spec, error) {
 	r.environment()
 	r.launch()
 	r.files()
+	r.wishes()
 	if err := cmp.Or(r.err, r.spec.Validate()); err != nil {
 		return nil, err
 	}
@@ -92,15 +93,6 @@ func (r *templateReader) readLine(number int, line string) {
 	default:
 		r.values[key] = substitution.ReplaceAllStringFunc(value, func(variable string) string { return r.substitute(key, variable) })
 	}
-}
-
-// substitute gives the values of a job that is in no array.
-func (r *templateReader) substitute(key, variable string) string {
-	value, known := map[string]string{"${JOB_ID}": r.jobID, "${ARRAY_ID}": "-1", "${TASK_ID}": "0", "${TOTAL_TASKS}": "1"}[variable]
-	if !known {
-		r.fail(job.Unsupported, key, "has %s, to which only GridWay gives a value: write the value out", variable)
-	}
-	return value
 }
 
 // plain is a value that may be followed by a comment. GridWay takes # in any other for part of the text.
@@ -200,7 +192,7 @@ func (r *templateReader) files() {
 		spec.Stdin = "stdin.execution"
 		spec.StageIn = append(spec.StageIn, job.Transfer{Path: spec.Stdin, URL: stdin})
 	}
-	stdout, stderr := cmp.Or(r.values["STDOUT_FILE"], "stdout."+r.jobID), cmp.Or(r.values["STDERR_FILE"], "stderr."+r.jobID)
+	stdout, stderr := cmp.Or(r.values["STDOUT_FILE"], "stdout."+r.variables["${JOB_ID}"]), cmp.Or(r.values["STDERR_FILE"], "stderr."+r.variables["${JOB_ID}"])
 	if spec.Stdout = r.stream("stdout.execution", stdout); stderr == stdout {
 		spec.Stderr = spec.Stdout
 	} else {

@@ -103,7 +103,7 @@ func toGridWay(stored *job.Spec) (text []byte, warnings []string) {
 		w.set("REQUIREMENTS", spec.GridWay.Requirements)
 		w.set("RANK", spec.GridWay.Rank)
 	}
-	if spec.NotRerunnable {
+	if w.wishes(spec.Wishes); spec.NotRerunnable {
 		w.set("RESCHEDULE_ON_FAILURE", "no")
 	}
 	return w.text, w.warnings
@@ -119,9 +119,6 @@ func (w *templateWriter) warn(spec *job.Spec) {
 	w.unsaid("a time limit", spec.WallTime+spec.CPUTime > 0)
 	w.unsaid("memory or disk space", spec.MemoryBytes > 0 || spec.DiskBytes > 0)
 	w.unsaid("how slots lie on hosts and processes", spec.Hosts+spec.SlotsPerHost+spec.Processes > 0 || spec.Exclusive)
-	for _, wish := range spec.Wishes.Texts() {
-		w.unsaid("the wish "+strings.ToLower(wish[0]), true)
-	}
 	w.unsaid("GPUs", spec.GPUs > 0)
 	w.unsaid("limits on a process", len(spec.Limits) > 0)
 	w.unsaid("the operating system or the CPU architecture", spec.OS+spec.Architecture != "")

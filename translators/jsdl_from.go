@@ -34,6 +34,7 @@ func FromJSDL(root *etree.Element) (job.Spec, error) {
 	r.launch()
 	r.resources()
 	r.wishes()
+	r.sweep()
 	for _, staging := range definition.Staging {
 		r.staging(staging)
 	}
@@ -46,6 +47,7 @@ func FromJSDL(root *etree.Element) (job.Spec, error) {
 	if err := r.spec.Validate(); err != nil {
 		return job.Spec{}, BlameJSDL(root, err)
 	}
+	r.markSweptProgram()
 	return r.spec, nil
 }
 
@@ -132,7 +134,7 @@ func (r *jsdlReader) wishes() {
 		if !isWish(wish[0]) {
 			r.unsupported(wish[0], "in JobDescription is not supported")
 		} else if err := reader.set(&r.spec.Wishes, wish[0], wish[1]); err != nil {
-			r.wrong(wish[0], "is wrong: %s", strings.TrimPrefix(err.Error(), strings.ToLower(wish[0])+": "))
+			r.wrong(wish[0], "is wrong: %s", wishProblem(wish[0], err))
 		}
 	}
 }

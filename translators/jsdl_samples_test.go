@@ -21,8 +21,6 @@ var refusedSamples = map[string]string{
 	"unicore-date_with_inlinedata.jsdl":     "InlineData",
 	"unicore-empty.jsdl":                    "JobDescription",
 	"unicore-jsdl_sample_with_hpc_ext.jsdl": "StagingSchedule",
-	"unicore-sweep-example1.jsdl":           "Sweep",
-	"unicore-sweep-stage-ins.jsdl":          "Sweep",
 }
 
 func TestOtherProjectsJSDL(t *testing.T) {

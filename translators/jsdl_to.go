@@ -1,6 +1,7 @@
 package translators
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ func ToJSDL(spec *job.Spec) (root *etree.Element, warnings []string) {
 	w.program()
 	w.resources()
 	w.staging()
+	if spec.Sweep != nil {
+		w.Sweeps, w.Defaults = jsdlSweeps(spec.Sweep.Loops), spec.Sweep.Defaults
+	}
 	root, escaped := jsdl.Write(&w.Definition)
 	if escaped {
 		warnings = append(warnings, "XML cannot carry some of the job's text, so it is escaped in a way that only gridgate reads")
@@ -121,7 +125,7 @@ func (w *jsdlWriter) resources() {
 func (w *jsdlWriter) staging() {
 	for _, input := range w.spec.StageIn {
 		staging := w.transfer(input)
-		staging.Source = &jsdl.Location{URI: input.URL}
+		staging.Source = &jsdl.Location{URI: cmp.Or(input.URL, input.SentAs)}
 		if input.Executable != isProgram(w.spec, input.Path) {
 			staging.Executable = &input.Executable
 		}

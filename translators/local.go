@@ -16,25 +16,32 @@ type LocalFile struct {
 }
 
 // TakeUploads lists the inputs that have no URL or a relative one, and empties those URLs, so that the job
-// awaits the files from its client.
+// awaits the files from its client. A sweep goes by its first member, whose files it lists.
 func TakeUploads(spec *job.Spec) []LocalFile {
-	spec.StageIn = slices.Clone(spec.StageIn)
-	return takeLocal(spec.StageIn)
+	given := spec.StageIn
+	spec.StageIn = slices.Clone(given)
+	uploads := takeLocal(spec.StageIn, FirstJob(spec).StageIn)
+	for i, input := range given {
+		if spec.Sweep != nil && input.URL != spec.StageIn[i].URL && spec.Sweep.Changes(input.URL+"\x00"+input.Path) {
+			spec.StageIn[i].SentAs = input.URL
+		}
+	}
+	return uploads
 }
 
 // TakeDownloads is TakeUploads for outputs. The job keeps them, even those that it was to remove once delivered.
 func TakeDownloads(spec *job.Spec) []LocalFile {
 	spec.StageOut = slices.Clone(spec.StageOut)
-	downloads := takeLocal(spec.StageOut)
+	downloads := takeLocal(spec.StageOut, FirstJob(spec).StageOut)
 	spec.CleanUp = slices.DeleteFunc(slices.Clone(spec.CleanUp), func(path string) bool {
-		return slices.ContainsFunc(downloads, func(file LocalFile) bool { return file.Path == path })
+		return slices.ContainsFunc(spec.StageOut, func(t job.Transfer) bool { return t.URL == "" && t.Path == path })
 	})
 	return downloads
 }
 
-func takeLocal(transfers []job.Transfer) []LocalFile {
+func takeLocal(transfers, ofFirstJob []job.Transfer) []LocalFile {
 	var files []LocalFile
-	for i, t := range transfers {
+	for i, t := range ofFirstJob {
 		if local, isLocal := relativePath(t); isLocal {
 			files, transfers[i].URL = append(files, LocalFile{t.Path, local}), ""
 		}

@@ -63,7 +63,11 @@ func unreadable(err error) error {
 	if !ok {
 		return err
 	}
-	return &JSDLError{[]string{fault.Element}, job.Errorf(job.Invalid, "%v", fault)}
+	code := job.Invalid
+	if fault.Unsupported {
+		code = job.Unsupported
+	}
+	return &JSDLError{[]string{fault.Element}, job.Errorf(code, "%v", fault)}
 }
 
 // origins lists the elements from which each field of a Spec can come.
@@ -96,6 +100,7 @@ var origins = map[string][]string{
 	"group":          {"GroupName"},
 	"stage_in":       {"DataStaging"},
 	"stage_out":      {"DataStaging"},
+	"sweep":          {"Sweep"},
 	"clean_up":       {"DeleteOnTermination"},
 }
 

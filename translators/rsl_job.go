@@ -69,7 +69,7 @@ func (r *rslReader) readJob(request *RSLRequest) {
 func (r *rslReader) readWishes(spec *job.Spec) {
 	for _, name := range job.WishNames() {
 		if err := new(wishReader).set(&spec.Wishes, name, strings.Join(r.texts(name), " ")); err != nil {
-			r.fail(name, "is wrong: %s", strings.TrimPrefix(err.Error(), strings.ToLower(name)+": "))
+			r.fail(name, "is wrong: %s", wishProblem(name, err))
 		}
 	}
 }

@@ -4,6 +4,7 @@ package translators
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
@@ -45,7 +46,9 @@ type Description struct {
 }
 
 // Read translates a file in whichever language it is written. Every error holds a *job.Error.
-func Read(data []byte, options RSLOptions) (Description, error) {
+func Read(data []byte, options RSLOptions) (Description, error) { return read(data, options, nil) }
+
+func read(data []byte, options RSLOptions, array *Array) (Description, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return Description{}, job.Errorf(job.Invalid, "the file's encoding is broken: %v", err)
@@ -67,7 +70,7 @@ func Read(data []byte, options RSLOptions) (Description, error) {
 		d.Specs, err = FromRSL(text, options)
 	case templateStart.Match(start):
 		d.Language = GridWay
-		d.Specs, err = fromGridWay(text, options.Unique)
+		d.Specs, err = fromGridWay(text, options.Unique, array)
 	default:
 		err = job.Errorf(job.Invalid, "the file starts with %.20q, so it is not JSDL or WS-GRAM (<), RSL (& or +), JSON ({ or [) or a GridWay template (KEY =)", start)
 	}
@@ -96,6 +99,9 @@ func readXML(data []byte) (Description, error) {
 
 // Write spells jobs in a language. Each warning names something that the language cannot say.
 func Write(language Language, specs []job.Spec) (text []byte, warnings []string, err error) {
+	if language != JSDL && slices.ContainsFunc(specs, func(spec job.Spec) bool { return spec.Sweep != nil }) {
+		return writeMembers(language, specs)
+	}
 	switch language {
 	case JSON:
 		return toJSON(specs)

@@ -34,3 +34,8 @@ func wishWarning(language string, texts [][2]string) (warnings []string) {
 	}
 	return warnings
 }
+
+// wishProblem is an error of set without the wish's name, for a message that has it already.
+func wishProblem(name string, err error) string {
+	return strings.TrimPrefix(err.Error(), strings.ToLower(name)+": ")
+}

@@ -64,6 +64,7 @@ func (s *Spec) markable() iter.Seq2[string, *string] {
 		for i := range s.StageIn {
 			visit("stage_in", &s.StageIn[i].Path)
 			visit("stage_in", &s.StageIn[i].URL)
+			visit("stage_in", &s.StageIn[i].SentAs)
 		}
 		for i := range s.StageOut {
 			visit("stage_out", &s.StageOut[i].Path)

@@ -125,6 +125,9 @@ type Transfer struct {
 	Path string `json:"path"`
 	// URL is the other end. Empty means that the client uploads an input, or fetches an output, itself.
 	URL string `json:"url,omitempty"`
+	// SentAs is for a sweep's uploaded input that differs between members: it is the client's name for the file.
+	// See UploadName.
+	SentAs string `json:"sent_as,omitempty"`
 	// Creation applies to the end that is written.
 	Creation Creation `json:"creation,omitempty"`
 	// GASS says that an https URL is the owner's own GASS server, reached with the delegated proxy,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,6 +121,9 @@ func (s *Spec) Member(index int64) Spec {
 	member.Environment["GRIDGATE_MEMBER"] = strconv.FormatInt(index, 10)
 	return member
 }
+
+// UploadName is where in a sweep's session directory its client puts a member's input that has SentAs.
+func (t Transfer) UploadName() string { return path.Clean("/" + t.SentAs)[1:] }
 
 func validateLoops(loops []Loop, depth int) error {
 	const mostDepth = 32
