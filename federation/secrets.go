@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"sync/atomic"
 
@@ -25,6 +26,8 @@ func loginKey(direction int, t *job.Transfer) string {
 	return fmt.Sprintf("%d %q %q", direction, t.Path, t.URL)
 }
 
+var urlWithLogin = regexp.MustCompile(`(?s)^([^/?#]*//)([^/?#]*@)(.*)$`)
+
 // takeLogins moves every password out of a Spec, those inside URLs too.
 func takeLogins(spec *job.Spec) map[string]job.Login {
 	logins := map[string]job.Login{}
@@ -32,13 +35,17 @@ func takeLogins(spec *job.Spec) map[string]job.Login {
 	for direction, transfers := range [][]job.Transfer{spec.StageIn, spec.StageOut} {
 		for i := range transfers {
 			t := &transfers[i]
-			if address, err := url.Parse(t.URL); err == nil && address.User != nil {
+			// The rest of the URL stays as it is, since it may hold a sweep's words.
+			parts := urlWithLogin.FindStringSubmatch(t.URL)
+			if parts == nil {
+				parts = make([]string, 4)
+			}
+			if address, err := url.Parse(parts[1] + parts[2] + "host"); err == nil && address.User != nil {
 				if t.Login == nil {
 					password, _ := address.User.Password()
 					t.Login = &job.Login{User: address.User.Username(), Password: password}
 				}
-				address.User = nil
-				t.URL = address.String()
+				t.URL = parts[1] + parts[3]
 			}
 			if t.Login != nil {
 				logins[loginKey(direction, t)], t.Login = *t.Login, nil
