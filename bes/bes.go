@@ -102,6 +102,8 @@ var operations = []operation{
 	{Operation: protocol.GetProxyKey, serve: (*handler).proxyKey},
 	{Operation: protocol.RenewActivities, serve: (*handler).renew},
 	{Operation: protocol.GetOffers, serve: (*handler).offers},
+	{Operation: protocol.RestartActivities, serve: (*handler).restart},
+	{Operation: protocol.ExplainActivities, serve: (*handler).explain},
 	{Operation: protocol.GetShare, serve: (*handler).share},
 	{Operation: protocol.GetChanges, serve: (*handler).changes},
 }

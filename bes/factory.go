@@ -45,7 +45,9 @@ func (c *call) wants(list string) bool {
 func (h *handler) list(ctx context.Context, c *call, reply *etree.Element) error {
 	ids, err := h.Federation.IDs(ctx, c.who, math.MaxInt)
 	for _, id := range ids {
-		gg.AddText(reply, "ID", string(id))
+		if _, _, isMember := id.InSweep(); !isMember { // a sweep stands for its members
+			gg.AddText(reply, "ID", string(id))
+		}
 	}
 	return err
 }

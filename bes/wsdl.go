@@ -57,6 +57,8 @@ var portTypes = []portType{
 		describe(protocol.GetProxyKey, factory, "NotAuthorized", "InvalidRequestMessage"),
 		describe(protocol.RenewActivities, factory, "NotAuthorized", "InvalidRequestMessage", "CantApplyOperationToCurrentState"),
 		describe(protocol.GetOffers, factory, "NotAuthorized", "NotAcceptingNewActivities", "UnsupportedFeature", "InvalidRequestMessage"),
+		describe(protocol.RestartActivities, factory, "NotAuthorized", "InvalidRequestMessage"),
+		describe(protocol.ExplainActivities, factory, "NotAuthorized", "InvalidRequestMessage"),
 		describe(protocol.GetShare, factory, "NotAuthorized", "UnsupportedFeature"),
 		describe(protocol.GetChanges, factory, "NotAuthorized", "InvalidRequestMessage"),
 	}},

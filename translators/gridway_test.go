@@ -34,7 +34,7 @@ func TestATemplateIsReadAndWritten(t *testing.T) {
 
 func TestATemplateIsRefusedByLineAndKey(t *testing.T) {
 	for line, words := range map[string]string{
-		"PRE_WRAPPER = x": "PRE_WRAPPER cannot be met", "JOB_DEPENDENCIES = 3": "JOB_DEPENDENCIES cannot be met",
+		"PRE_WRAPPER = x": "PRE_WRAPPER cannot be met", "DEADLINE = 1h": `DEADLINE is "1h"`,
 		"ARGUMENTS = ${PARAM}": "ARGUMENTS has ${PARAM}", `ARGUMENTS = -c "a b"`: "ARGUMENTS has quotes",
 		"NP = 1,000": `NP is "1,000"`, "TYPE = array": `TYPE is "array"`, "np = 2": "np is not a key", "NP 2": "NP 2 is not of the form",
 		"EXECUTABLE = b": "EXECUTABLE is already set on line 1", "INPUT_FILES = a b c": `INPUT_FILES has "a b c"`,

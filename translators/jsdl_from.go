@@ -34,10 +34,10 @@ func FromJSDL(root *etree.Element) (job.Spec, error) {
 	r.launch()
 	r.resources()
 	r.wishes()
-	r.sweep()
 	for _, staging := range definition.Staging {
 		r.staging(staging)
 	}
+	r.sweep()
 	if !r.spec.RunsProgram() && len(definition.Staging) == 0 && len(definition.Unknown) == 0 {
 		r.wrong("JobDescription", "has no Executable, ApplicationName or DataStaging, so there is nothing to do")
 	}

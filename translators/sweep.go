@@ -3,6 +3,9 @@ package translators
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 
 	"gridgate/federation/job"
 	"gridgate/jsdl"
@@ -17,9 +20,33 @@ func FirstJob(spec *job.Spec) *job.Spec {
 }
 
 func (r *jsdlReader) sweep() {
-	if len(r.Sweeps) > 0 {
-		r.spec.Sweep = &job.Sweep{Loops: loopsOf(r.Sweeps), Defaults: r.Defaults}
+	if len(r.Sweeps) == 0 {
+		return
 	}
+	r.spec.Sweep = &job.Sweep{Loops: loopsOf(r.Sweeps), Defaults: r.Defaults}
+	if sweepsALogin(&r.spec) {
+		r.unsupported("URI", "has a login that a Sweep changes, which could not be kept secret: give one in a Credential")
+	}
+}
+
+var loginInURL = regexp.MustCompile(`//[^/?#]*@`)
+
+func sweepsALogin(spec *job.Spec) bool {
+	var urls, logins strings.Builder
+	for _, t := range slices.Concat(spec.StageIn, spec.StageOut) {
+		urls.WriteString(t.URL)
+		logins.WriteString(loginInURL.FindString(t.URL))
+	}
+	for loops := slices.Clone(spec.Sweep.Loops); len(loops) > 0; loops = append(loops[1:], loops[0].Within...) {
+		for _, series := range loops[0].Series {
+			for _, word := range series.Words {
+				if strings.Contains(urls.String(), word) && (loginInURL.MatchString(spec.Sweep.Defaults[word]) || slices.ContainsFunc(series.Values, loginInURL.MatchString)) {
+					return true
+				}
+			}
+		}
+	}
+	return logins.Len() > 0 && spec.Sweep.Changes(logins.String())
 }
 
 // markSweptProgram finds the executable among the inputs where each is named by a word of its own.

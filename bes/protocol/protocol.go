@@ -33,6 +33,8 @@ var (
 	CleanActivities              = Operation{gg, "CleanActivities"}
 	GetProxyKey                  = Operation{gg, "GetProxyKey"}
 	RenewActivities              = Operation{gg, "RenewActivities"}
+	RestartActivities            = Operation{gg, "RestartActivities"}
+	ExplainActivities            = Operation{gg, "ExplainActivities"}
 	GetShare                     = Operation{gg, "GetShare"}
 	GetChanges                   = Operation{gg, "GetChanges"}
 )

@@ -53,7 +53,7 @@ func WriteStatus(e *etree.Element, summary job.Summary) {
 	}
 	for _, part := range [][2]string{
 		{"Reason", summary.Reason}, {"Backend", summary.Backend}, {"State", string(summary.State)}, {"Code", string(summary.Code)},
-		{"Name", summary.Name}, {"Owner", summary.Owner}, {"Submitted", summary.Submitted.UTC().Format(time.RFC3339Nano)},
+		{"Name", summary.Name}, {"Owner", summary.Owner}, {"VO", summary.VO}, {"Submitted", summary.Submitted.UTC().Format(time.RFC3339Nano)},
 	} {
 		if part[1] != "" {
 			gg.AddText(e, part[0], part[1])
@@ -65,15 +65,17 @@ func WriteStatus(e *etree.Element, summary job.Summary) {
 	for _, move := range summary.Moves {
 		gg.AddText(e, "Move", move.Reason).CreateAttr("backend", move.Backend)
 	}
+	writeAccount(e, summary)
 }
 
 // ReadStatus reads any site's ActivityStatus. It leaves the ID empty.
 func ReadStatus(e *etree.Element) (job.Summary, error) {
 	summary := job.Summary{
 		State: job.State(gg.Text(e, "State")), Name: gg.Text(e, "Name"), Owner: gg.Text(e, "Owner"),
-		Backend: gg.Text(e, "Backend"), Reason: gg.Text(e, "Reason"), Code: job.Code(gg.Text(e, "Code")),
+		Backend: gg.Text(e, "Backend"), Reason: gg.Text(e, "Reason"), Code: job.Code(gg.Text(e, "Code")), VO: gg.Text(e, "VO"),
 	}
 	summary.Submitted, _ = time.Parse(time.RFC3339Nano, gg.Text(e, "Submitted")) // only a gridgate says
+	readAccount(e, &summary)
 	summary.Signal = int(number(gg.Text(e, "Signal")))
 	for _, move := range gg.Children(e, "Move") {
 		summary.Moves = append(summary.Moves, job.Move{Backend: move.SelectAttrValue("backend", ""), Reason: soap.Text(move)})

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,7 @@ func getCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "get URL ID...",
 		Short:   "Fetch each job's files into a folder named by its id",
+		Long:    "Each member of a sweep gets a folder in the sweep's, named by its number.",
 		Example: "  gridgate get " + exampleJob + "\n  gridgate get " + exampleJob + " --file stdout",
 		Args:    cobra.MinimumNArgs(2),
 	}
@@ -39,19 +41,28 @@ type fetched struct {
 
 func (c *siteCall) get(ctx context.Context, folder, file string) error {
 	results, err := c.Statuses(ctx, c.activities()...)
+	if err == nil {
+		results, err = c.withMembers(ctx, results)
+	}
 	if err != nil {
 		return err
 	}
 	jobs, outcome := c.sift(results)
 	all := []*fetched{}
 	for _, j := range jobs {
-		if !j.State.Final() {
+		name, asked := string(j.ID), slices.Contains(c.args, string(j.ID))
+		if !asked {
+			name = memberFolder(j.ID)
+		} else if !j.State.Final() {
 			c.note("job %s is %s, so its files may be incomplete", j.ID, j.State)
+		}
+		if j.Sweep != nil || !asked && !hasBegun(j) {
+			continue
 		}
 		if file != "" {
 			_, err = c.Download(ctx, client.Activity(j.ID), file, 0, c.out)
 		} else {
-			saved := &fetched{ID: j.ID, Folder: filepath.Join(folder, string(j.ID)), Files: []string{}}
+			saved := &fetched{ID: j.ID, Folder: filepath.Join(folder, name), Files: []string{}}
 			all, err = append(all, saved), c.saveFolder(ctx, saved, ".")
 		}
 		if err != nil {

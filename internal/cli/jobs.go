@@ -23,15 +23,20 @@ const (
 )
 
 func listCommand() *cobra.Command {
-	return onSite(&cobra.Command{
+	cmd := &cobra.Command{
 		Use: "list URL", Short: "List your jobs, oldest first", Example: "  gridgate list " + exampleSite + " --json", Args: cobra.ExactArgs(1),
-	}, listAtSite)
+	}
+	members := cmd.Flags().Bool("members", false, "list each sweep's members too")
+	return onSite(cmd, func(ctx context.Context, c *siteCall) error { return c.list(ctx, *members) })
 }
 
 func statusCommand() *cobra.Command {
-	return onSite(&cobra.Command{
+	cmd := &cobra.Command{
 		Use: "status URL ID...", Short: "Show the state of jobs", Example: "  gridgate status " + exampleJob, Args: cobra.MinimumNArgs(2),
-	}, statusAtSite)
+	}
+	members := cmd.Flags().Bool("members", false, "show each sweep's members too")
+	why := cmd.Flags().Bool("why", false, "say of each backend why it was or was not chosen")
+	return onSite(cmd, func(ctx context.Context, c *siteCall) error { return c.status(ctx, *members, *why) })
 }
 
 func cancelCommand() *cobra.Command {
@@ -53,12 +58,15 @@ func infoCommand() *cobra.Command {
 	}, infoAtSite)
 }
 
-func listAtSite(ctx context.Context, c *siteCall) error {
+func (c *siteCall) list(ctx context.Context, members bool) error {
 	activities, err := c.List(ctx)
 	if err != nil {
 		return err
 	}
 	results, err := c.Statuses(ctx, activities...)
+	if err == nil && members {
+		results, err = c.withMembers(ctx, results)
+	}
 	if err != nil {
 		return err
 	}
@@ -66,10 +74,16 @@ func listAtSite(ctx context.Context, c *siteCall) error {
 	return c.printResults(slices.DeleteFunc(results, func(r client.Result) bool { return job.HasCode(r.Err, job.NotFound) }))
 }
 
-func statusAtSite(ctx context.Context, c *siteCall) error {
+func (c *siteCall) status(ctx context.Context, members, why bool) error {
 	results, err := c.Statuses(ctx, c.activities()...)
+	if err == nil && members {
+		results, err = c.withMembers(ctx, results)
+	}
 	if err != nil {
 		return err
+	}
+	if why {
+		return c.printWhy(ctx, results)
 	}
 	return c.printResults(results)
 }

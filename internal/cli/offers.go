@@ -27,10 +27,10 @@ submit --ticket, for the same FILE and flags. The exit status is 1 if there is n
 		Args:    cobra.ExactArgs(2),
 	}
 	firm := cmd.Flags().Bool("firm", false, "list only what can start now, and hold the best one's slots until its ticket expires")
-	wishes := addWishFlags(cmd)
+	wishes, array := addWishFlags(cmd), addArrayFlags(cmd)
 	cmd.Flag("ticket").Usage = "with --firm, hold the slots of the offer that came with this `TICKET`"
 	return onSite(cmd, func(ctx context.Context, c *siteCall) error {
-		definition, err := c.readInquiry(wishes)
+		definition, err := c.readInquiry(wishes, array)
 		if err != nil {
 			return err
 		}
@@ -48,8 +48,8 @@ submit --ticket, for the same FILE and flags. The exit status is 1 if there is n
 	})
 }
 
-func (c *siteCall) readInquiry(wishes wishFlags) (*etree.Element, error) {
-	description, err := readDescription(c.args[0], c.in, translators.RSLOptions{})
+func (c *siteCall) readInquiry(wishes wishFlags, array *arrayFlags) (*etree.Element, error) {
+	description, err := readDescription(c.args[0], c.in, translators.RSLOptions{}, array)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,6 +25,8 @@ type parcel struct {
 	extensions []string
 	// uploads and downloads join paths in the session directory to local ones.
 	uploads, downloads []translators.LocalFile
+	// swept is set for a sweep. uploads and downloads are then its first member's.
+	swept *sweptFiles
 	// redirected says that an output had a relative URL, which a site cannot deliver to.
 	redirected bool
 	activity   client.Activity
@@ -31,12 +34,14 @@ type parcel struct {
 
 // addLocalInputs stages the executable and stdin if they are in folder and nothing else supplies them.
 func addLocalInputs(spec *job.Spec, folder string) (added bool) {
-	for _, file := range []job.Transfer{{Path: spec.Executable, Executable: true}, {Path: spec.Stdin}} {
-		staged := slices.ContainsFunc(spec.StageIn, func(t job.Transfer) bool { return path.Clean(t.Path) == path.Clean(file.Path) })
-		if _, inSession := sessionPath(spec, file.Path); staged || !inSession || !filepath.IsLocal(file.Path) {
+	for i, file := range []job.Transfer{{Path: spec.Executable, Executable: true}, {Path: spec.Stdin}} {
+		first := translators.FirstJob(spec)
+		name := []string{first.Executable, first.Stdin}[i]
+		staged := slices.ContainsFunc(first.StageIn, func(t job.Transfer) bool { return path.Clean(t.Path) == path.Clean(name) })
+		if _, inSession := sessionPath(first, name); staged || !inSession || !filepath.IsLocal(name) {
 			continue
 		}
-		if info, err := os.Stat(filepath.Join(folder, file.Path)); err == nil && info.Mode().IsRegular() {
+		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && info.Mode().IsRegular() {
 			spec.StageIn, added = append(spec.StageIn, file), true
 		}
 	}
@@ -46,14 +51,16 @@ func addLocalInputs(spec *job.Spec, folder string) (added bool) {
 // newParcel finds the job's local files in folder. It fails on an input that could not be uploaded.
 func newParcel(spec job.Spec, folder string) (p *parcel, err error) {
 	p = &parcel{}
-	outputs := spec.StageOut
-	if p.uploads, err = placeFiles(&spec, translators.TakeUploads(&spec), folder); err != nil {
+	given, first := spec, translators.FirstJob(&spec)
+	if p.uploads, err = placeFiles(first, translators.TakeUploads(&spec), folder); err != nil {
 		return nil, err
 	}
-	if p.downloads, err = placeFiles(&spec, translators.TakeDownloads(&spec), folder); err != nil {
+	if p.downloads, err = placeFiles(first, translators.TakeDownloads(&spec), folder); err != nil {
 		return nil, err
 	}
-	p.redirected = !slices.Equal(outputs, spec.StageOut)
+	if p.redirected = !slices.Equal(given.StageOut, spec.StageOut); spec.Sweep != nil {
+		p.swept = &sweptFiles{spec: given, sent: spec, folder: folder}
+	}
 	p.definition, p.extensions = translators.ToJSDL(&spec)
 	return p, p.checkUploads()
 }
@@ -121,6 +128,14 @@ func (c *siteCall) send(ctx context.Context, p *parcel, key string) (err error) 
 	if key != "" && len(p.uploads) > 0 {
 		// A repeat must not replace the inputs of a job that has started.
 		if summary, err := c.Await(ctx, p.activity, 0); err != nil || summary.State != job.Held {
+			return err
+		}
+	}
+	// Only now, so that a sweep past the site's limit is never expanded.
+	if p.swept != nil && len(p.uploads) > 0 && p.activity.AtGateway() {
+		p.uploads, err = p.swept.uploads()
+		if err = cmp.Or(err, p.checkUploads()); err != nil {
+			c.abandon(ctx, p.activity)
 			return err
 		}
 	}

@@ -110,7 +110,12 @@ func (c *siteCall) run(ctx context.Context, options *runOptions) error {
 	if c.asJSON {
 		streams[0].to, streams[1].to = &stdout, &stderr
 	}
-	summary, err := c.follow(ctx, p.activity, outputInterval, func() error { return c.relay(ctx, p.activity, streams) })
+	summary, err := c.follow(ctx, p.activity, outputInterval, func(latest job.Summary) error {
+		if latest.State != job.Running && !latest.State.Final() {
+			return nil
+		}
+		return c.relay(ctx, p.activity, streams)
+	})
 	switch {
 	case ctx.Err() != nil:
 		c.abandon(ctx, p.activity)

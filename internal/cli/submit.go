@@ -19,6 +19,7 @@ type submitOptions struct {
 	wait   bool
 	key    string
 	wishes wishFlags
+	array  *arrayFlags
 	best   bool
 }
 
@@ -29,13 +30,14 @@ func submitCommand() *cobra.Command {
 		Short: "Submit a job in any description language, and print its id",
 		Long: `FILE may be - for standard input. An input with a relative URL is uploaded from FILE's folder, and so are the
 executable and stdin if they are found there. With --wait, an output with a relative URL is fetched to that folder,
-and the exit status is 0 only if every job finished with the exit code 0.`,
+and the exit status is 0 only if every job finished with the exit code 0. A sweep shows a progress bar, and an
+output that has the same name in several members goes to ID/N/ in that folder.`,
 		Example: "  gridgate submit " + exampleSite + " job.jsdl --wait",
 		Args:    cobra.ExactArgs(2),
 	}
 	cmd.Flags().BoolVar(&options.wait, "wait", false, "wait until the job has ended")
 	cmd.Flags().StringVar(&options.key, "key", "", "make a repeat with the same `KEY` return the first job")
-	options.wishes = addWishFlags(cmd)
+	options.wishes, options.array = addWishFlags(cmd), addArrayFlags(cmd)
 	addBestOfferFlag(cmd, &options.best)
 	return onSite(delegating(cmd), func(ctx context.Context, c *siteCall) error { return c.submit(ctx, options) })
 }
@@ -78,7 +80,7 @@ func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
 
 // readParcels checks every job of a file before the first is sent.
 func (c *siteCall) readParcels(file string, options submitOptions) ([]*parcel, error) {
-	description, err := readDescription(file, c.in, translators.RSLOptions{Unique: "_" + rand.Text()})
+	description, err := readDescription(file, c.in, translators.RSLOptions{Unique: "_" + rand.Text()}, options.array)
 	if description.Document != nil && job.HasCode(err, job.Unsupported) && !options.wishes.given() {
 		return []*parcel{{definition: description.Document}}, nil // the site may know more of JSDL than we do
 	}
@@ -98,7 +100,7 @@ func (c *siteCall) readParcels(file string, options submitOptions) ([]*parcel, e
 		if parcels[i], err = newParcel(spec, folder); err != nil {
 			return nil, err
 		}
-		if description.Language == translators.JSDL && !added && !options.wishes.given() && !parcels[i].redirected {
+		if description.Document != nil && !added && !options.wishes.given() && !parcels[i].redirected {
 			parcels[i].definition, parcels[i].extensions = description.Document, nil
 		}
 	}
@@ -116,8 +118,15 @@ func withoutGASS(spec *job.Spec) {
 
 func (c *siteCall) awaitAll(ctx context.Context, parcels []*parcel) (outcome error) {
 	for _, p := range parcels {
-		summary, err := c.follow(ctx, p.activity, time.Minute, func() error { return nil })
-		if err != nil {
+		bar, interval := newProgressBar(c.progress), time.Minute
+		if p.swept != nil {
+			interval = outputInterval
+		}
+		summary, err := c.follow(ctx, p.activity, interval, func(latest job.Summary) error {
+			bar.show(latest, time.Now())
+			return nil
+		})
+		if bar.end(); err != nil {
 			return fmt.Errorf("the wait ended, and job %s goes on: %w", p.activity, err)
 		}
 		if !c.asJSON {
@@ -128,23 +137,22 @@ func (c *siteCall) awaitAll(ctx context.Context, parcels []*parcel) (outcome err
 		if summary.State != job.Finished || summary.ExitCode != nil && *summary.ExitCode != 0 {
 			outcome = exitStatus(exitFailed)
 		}
-		for _, file := range p.downloads {
-			if err := c.save(ctx, p.activity, file.Path, file.Local); err != nil {
-				c.note("%v", err)
-				outcome = exitStatus(exitFailed)
-			}
+		if complete, err := c.fetchOutputs(ctx, p, summary); err != nil {
+			return err
+		} else if !complete {
+			outcome = exitStatus(exitFailed)
 		}
 	}
 	return outcome
 }
 
-// follow waits for a job's end. It calls meanwhile at every interval once the job has started, and after its end.
-func (c *siteCall) follow(ctx context.Context, activity client.Activity, interval time.Duration, meanwhile func() error) (job.Summary, error) {
+// follow waits for a job's end. It calls meanwhile at every interval, and after the end.
+func (c *siteCall) follow(ctx context.Context, activity client.Activity, interval time.Duration, meanwhile func(job.Summary) error) (job.Summary, error) {
 	for {
 		summary, err := persist(ctx, c, func() (job.Summary, error) {
 			summary, err := c.Await(ctx, activity, interval)
-			if err == nil && (summary.State == job.Running || summary.State.Final()) {
-				err = meanwhile()
+			if err == nil {
+				err = meanwhile(summary)
 			}
 			return summary, err
 		})

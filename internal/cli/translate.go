@@ -27,6 +27,7 @@ Warnings on standard error name what the target language cannot say.`,
 	}
 	to := cmd.Flags().String("to", "", fmt.Sprintf("the `LANGUAGE` to write: one of %s", translators.Languages()))
 	asJSON := cmd.Flags().Bool("json", false, "the same as --to json")
+	array := addArrayFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		language := translators.Language(strings.ToLower(*to))
 		if *asJSON && language == "" {
@@ -38,7 +39,7 @@ Warnings on standard error name what the target language cannot say.`,
 		case *asJSON && language != translators.JSON:
 			return usageError("--json contradicts --to %s", *to)
 		}
-		description, err := readDescription(args[0], cmd.InOrStdin(), translators.RSLOptions{})
+		description, err := readDescription(args[0], cmd.InOrStdin(), translators.RSLOptions{}, array)
 		if err != nil {
 			return err
 		}
@@ -55,7 +56,10 @@ Warnings on standard error name what the target language cannot say.`,
 	return cmd
 }
 
-func readDescription(name string, stdin io.Reader, options translators.RSLOptions) (translators.Description, error) {
+func readDescription(name string, stdin io.Reader, options translators.RSLOptions, array *arrayFlags) (translators.Description, error) {
+	if err := array.check(); err != nil {
+		return translators.Description{}, err
+	}
 	source := stdin
 	if name != "-" {
 		file, err := os.Open(name)
@@ -73,7 +77,7 @@ func readDescription(name string, stdin io.Reader, options translators.RSLOption
 		return translators.Description{}, fmt.Errorf("%s is larger than the limit of %d bytes for a description", name, maxDescriptionBytes)
 	}
 	options.Extended = strings.EqualFold(filepath.Ext(name), ".xrsl")
-	description, err := translators.Read(data, options)
+	description, err := array.read(data, options)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
