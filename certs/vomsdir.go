@@ -26,7 +26,7 @@ type vomsDir struct {
 }
 
 // plainName cannot lead out of a folder. A VO and a host come from the peer.
-var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // attributesOf returns the FQANs of a verified chain that can be believed, and why any others cannot.
 func (v *vomsDir) attributesOf(chain []*x509.Certificate) (fqans []string, doubts []error) {

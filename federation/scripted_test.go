@@ -13,12 +13,10 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/fedtest"
-	"gridgate/internal/runas"
 	"gridgate/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	runas.Main()
 	goleak.VerifyTestMain(m)
 }
 

@@ -12,8 +12,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"gridgate/internal/server"
 )
 
 // The exit statuses, beside 0.
@@ -24,7 +22,6 @@ const (
 
 // Main runs the command line, and exits.
 func Main() {
-	server.Main()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))

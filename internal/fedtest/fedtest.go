@@ -1,5 +1,4 @@
 // Package fedtest runs a federation inside a test, over a real store, real accounts and real staging.
-// The test's binary must call runas.Main first.
 package fedtest
 
 import (

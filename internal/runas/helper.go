@@ -16,9 +16,8 @@ const (
 	agentName  = "gridgate-agent"
 )
 
-// Main plays the helper or an agent if the process was started as one, and otherwise returns at once.
-// A binary that calls Start must call it first.
-func Main() {
+// A process that was started as the helper or an agent plays that here, before most other packages take their memory.
+func init() {
 	var err error
 	switch os.Args[0] {
 	case helperName:

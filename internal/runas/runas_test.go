@@ -16,11 +16,6 @@ import (
 	"gridgate/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	Main()
-	os.Exit(m.Run())
-}
-
 func start(t testing.TB, options Options) *Runner {
 	t.Helper()
 	if options.SessionDir == "" {

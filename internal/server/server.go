@@ -14,7 +14,6 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation"
-	"gridgate/federation/adapters/fork"
 	"gridgate/internal/admin"
 	"gridgate/internal/config"
 	"gridgate/internal/runas"
@@ -24,13 +23,6 @@ import (
 
 // readyKeys is how many delegation keys are made ahead.
 const readyKeys = 3
-
-// Main plays one of the gateway's helper processes if this one was started as such, and otherwise returns
-// at once. A binary that calls Start must call it first.
-func Main() {
-	runas.Main()
-	fork.Main()
-}
 
 // Server is a running gateway.
 type Server struct {

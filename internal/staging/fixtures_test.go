@@ -30,7 +30,6 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	runas.Main()
 	dir := testenv.Must(os.MkdirTemp("", "gg"))
 	defer os.RemoveAll(dir)
 	ca = testenv.Must(pki.New(dir))

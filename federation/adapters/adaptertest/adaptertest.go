@@ -13,7 +13,6 @@ import (
 	"gridgate/federation/job"
 	"gridgate/internal/fedtest"
 	"gridgate/internal/pki"
-	"gridgate/internal/runas"
 	"gridgate/internal/testenv"
 )
 
@@ -33,9 +32,6 @@ type Harness struct {
 	// Lacks gives, by a case's name, what the site's protocol lacks for it. Such a case is skipped.
 	Lacks map[string]string
 }
-
-// Main plays the gateway's helper if the process was started as one. The test's TestMain must call it first.
-func Main() { runas.Main() }
 
 // Run runs the suite, several cases at a time.
 func Run(t *testing.T, harness Harness) {

@@ -18,7 +18,6 @@ import (
 
 func TestMain(m *testing.M) {
 	gram5.Isolate()
-	adaptertest.Main()
 	m.Run()
 }
 

@@ -21,10 +21,6 @@ import (
 // defaultPath is the PATH of a job when neither it nor its backend sets one.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// Main plays a job's shepherd if the process was started as one, and otherwise returns at once. A binary
-// that uses this package must call it first.
-func Main() { shepherd.Main() }
-
 // Options configures a Backend.
 type Options struct {
 	// Slots defaults to the number of CPUs.
@@ -56,7 +52,7 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 		return observe(ctx, task, "")
 	}
 	output, err := task.Account.Run(ctx, runas.Command{
-		Path: runas.Self, Args: []string{shepherd.Name, string(task.Job.ID)}, Env: runas.SelfEnv(),
+		Path: runas.Self, Args: []string{shepherd.Name, string(task.Job.ID)}, Env: append(runas.SelfEnv(), "GOMAXPROCS=1"),
 		Stdin: codec.Encode(plan), Detach: true,
 	})
 	if err != nil {

@@ -17,12 +17,6 @@ import (
 	"gridgate/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	adaptertest.Main()
-	fork.Main()
-	os.Exit(m.Run())
-}
-
 func TestSuite(t *testing.T) {
 	adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend { return fork.New(fork.Options{Slots: 4}) }})
 }

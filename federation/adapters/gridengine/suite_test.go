@@ -3,7 +3,6 @@ package gridengine_test
 import (
 	"errors"
 	"net/url"
-	"os"
 	"strconv"
 	"syscall"
 	"testing"
@@ -16,11 +15,6 @@ import (
 	testbed "gridgate/internal/testbed/gridengine"
 	"gridgate/internal/testenv"
 )
-
-func TestMain(m *testing.M) {
-	adaptertest.Main()
-	os.Exit(m.Run())
-}
 
 // cell is a real Grid Engine, with the tests that it serves as its methods.
 type cell struct{ *testbed.Cell }

@@ -29,7 +29,6 @@ func TestMain(m *testing.M) {
 		panic(syscall.Exec("/usr/bin/unshare", append([]string{"unshare", "--mount", "--uts"}, os.Args...), append(os.Environ(), apart+"=1")))
 	}
 	gram5.Isolate()
-	adaptertest.Main()
 	m.Run()
 }
 

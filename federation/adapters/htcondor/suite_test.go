@@ -1,7 +1,6 @@
 package htcondor_test
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -16,11 +15,6 @@ import (
 
 // wallTime lets a job start on a busy machine before it is ended.
 const wallTime = 15
-
-func TestMain(m *testing.M) {
-	adaptertest.Main()
-	os.Exit(m.Run())
-}
 
 // pool is a real HTCondor, with the tests that it serves as its methods.
 type pool struct{ *testbed.Pool }

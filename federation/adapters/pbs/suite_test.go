@@ -1,7 +1,6 @@
 package pbs_test
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -13,11 +12,6 @@ import (
 	"gridgate/federation/adapters/ssh"
 	"gridgate/internal/testbed/sshd"
 )
-
-func TestMain(m *testing.M) {
-	adaptertest.Main()
-	os.Exit(m.Run())
-}
 
 // realOptions skips the test, in CI too, unless a PBS is on PATH: no distribution packages one. It must run
 // its jobs on this host, and take those of testenv.Account.

@@ -1,23 +1,15 @@
 package slurm_test
 
 import (
-	"os"
 	"testing"
 	"time"
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
-	"gridgate/federation/adapters/fork"
 	"gridgate/federation/adapters/internal/batchtest"
 	"gridgate/federation/adapters/slurm"
 	testbed "gridgate/internal/testbed/slurm"
 )
-
-func TestMain(m *testing.M) {
-	adaptertest.Main()
-	fork.Main()
-	os.Exit(m.Run())
-}
 
 // cluster is a real Slurm, with the tests that it serves as its methods.
 type cluster struct{ *testbed.Cluster }

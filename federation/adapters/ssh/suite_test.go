@@ -1,7 +1,6 @@
 package ssh_test
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -10,11 +9,6 @@ import (
 	"gridgate/federation/adapters/ssh"
 	"gridgate/internal/testbed/sshd"
 )
-
-func TestMain(m *testing.M) {
-	adaptertest.Main()
-	os.Exit(m.Run())
-}
 
 func optionsFor(server *sshd.Server) ssh.Options {
 	// The folder's name is as awkward as an admin's may be.

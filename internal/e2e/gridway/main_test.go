@@ -16,7 +16,6 @@ import (
 	"testing"
 
 	"gridgate/internal/e2e/rig"
-	"gridgate/internal/server"
 	"gridgate/internal/testenv"
 )
 
@@ -25,7 +24,6 @@ const homeVariable = "GRIDGATE_TEST_HOME"
 
 func TestMain(m *testing.M) {
 	if os.Args[0] != rig.Gridgate {
-		server.Main()
 		if home := os.Getenv(homeVariable); home != "" {
 			if err := errors.Join(syscall.Mount(filepath.Join(home, "..", "passwd"), "/etc/passwd", "", syscall.MS_BIND, ""),
 				exec.Command("ip", "link", "set", "lo", "up").Run()); err != nil {

@@ -15,7 +15,6 @@ import (
 	"gridgate/internal/cli"
 	"gridgate/internal/config"
 	"gridgate/internal/pki"
-	"gridgate/internal/server"
 	"gridgate/internal/testenv"
 )
 
@@ -36,7 +35,6 @@ func Main(m *testing.M) {
 	if os.Args[0] == Gridgate {
 		cli.Main()
 	}
-	server.Main()
 	os.Exit(m.Run())
 }
 

@@ -14,8 +14,9 @@ import (
 	"gridgate/internal/codec"
 )
 
-// Main plays a shepherd or its limiter if the process was started as one, and otherwise returns at once.
-func Main() {
+// A process that was started as a shepherd or its limiter plays that here, which saves every job the start-up of
+// most other packages.
+func init() {
 	switch os.Args[0] {
 	case Name:
 		tend()
