@@ -52,6 +52,9 @@ func statesIn(spec *job.Spec, mask protocol.State) []job.State {
 
 // statusOf describes a job as it was in a state.
 func statusOf(j *job.Job, state job.State) protocol.Status {
+	if state == job.Held && !j.AwaitsCommit && len(j.AwaitsJobs) > 0 {
+		state = job.Waiting // globusrun gives up on a job that is UNSUBMITTED
+	}
 	status := protocol.Status{State: stateOf(&j.Spec, state)}
 	if state.Final() {
 		status.ExitCode = j.ExitCode
