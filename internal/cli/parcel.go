@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -131,10 +130,8 @@ func (c *siteCall) send(ctx context.Context, p *parcel, key string) (err error) 
 			return err
 		}
 	}
-	// Only now, so that a sweep past the site's limit is never expanded.
-	if p.swept != nil && len(p.uploads) > 0 && p.activity.AtGateway() {
-		p.uploads, err = p.swept.uploads()
-		if err = cmp.Or(err, p.checkUploads()); err != nil {
+	if p.swept != nil && p.activity.AtGateway() {
+		if err := c.prepareMembers(p); err != nil {
 			c.abandon(ctx, p.activity)
 			return err
 		}
