@@ -138,7 +138,8 @@ func (f *Federation) asHandedOver(m *member, j *job.Job) *job.Job {
 	size, _ := m.sized(&j.Spec) // a model that no longer fits leaves the job as it asked
 	handed, wishes := *j, &j.Spec.Wishes
 	handed.Spec = *size.Spec
-	handed.Spec.Wishes = job.Wishes{Priority: wishes.Priority, Estimate: wishes.Estimate, Terms: wishes.Terms}
+	modelled := job.Seconds((size.modelled + time.Second - 1) / time.Second)
+	handed.Spec.Wishes = job.Wishes{Priority: wishes.Priority, Estimate: cmp.Or(wishes.Estimate, modelled), Terms: wishes.Terms}
 	// A ticket must still be good when it arrives.
 	if claim := j.Claim; claim != nil && len(j.Attempts) == 1 && claim.Until.Sub(f.now()) > time.Second {
 		handed.Spec.Wishes.Ticket = claim.Below
