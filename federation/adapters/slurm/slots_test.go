@@ -13,6 +13,7 @@ import (
 
 func slots(t *testing.T) {
 	c := cluster{testbed.Start(t)}
+	t.Run("Offers", c.offers)
 	options := c.options()
 	whole := slurm.New("", options)
 	options.Owner = "the other backend"

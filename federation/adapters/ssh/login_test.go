@@ -9,6 +9,7 @@ import (
 	"gridgate/federation/adapters/internal/batchtest"
 	"gridgate/federation/adapters/slurm"
 	"gridgate/federation/adapters/ssh"
+	"gridgate/federation/job"
 	testbed "gridgate/internal/testbed/slurm"
 	"gridgate/internal/testbed/sshd"
 	"gridgate/internal/testenv"
@@ -28,6 +29,18 @@ func TestSuiteOnRealSlurmThroughItsLoginNode(t *testing.T) {
 		testenv.WantError(t, err, words)
 		backend.Close()
 	}
+	// Only Slurm knows that one process cannot have the slots of two nodes.
+	s := batchtest.Start(t, open("main", ""))
+	_, err := s.Offers(t.Context(), s.Alice, federation.Inquiry{Spec: job.Spec{Executable: "true", Slots: 30}})
+	testenv.WantError(t, err, "node configuration is not available")
+	// It also knows when the other user's GPUs come free.
+	gate := testenv.NewGate(t, s.Shared, "gpus")
+	cluster.Run("sbatch", "--gpus=2", "--time=90", "--output=/dev/null", "--wrap="+gate.Wait())
+	gate.Reached()
+	offers := testenv.Must(s.Offers(t.Context(), s.Alice, federation.Inquiry{Spec: job.Spec{Executable: "true", GPUs: 1}}))
+	testenv.WantEqual(t, time.Until(offers[0].Start).Round(10*time.Minute), 90*time.Minute)
+	gate.Open()
+
 	adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend {
 		return batchtest.Before(open("main", ""), func(task *federation.Task) error { return cluster.Hide(task.Account.Sessions) })
 	}})
