@@ -16,3 +16,6 @@ func (f *Federation) Halt() {
 	f.stop()
 	f.workers.Wait()
 }
+
+// ReviewTickets has the federation look at its tickets again, for a clock that has been put forward.
+func (f *Federation) ReviewTickets() { f.tickets.ring() }

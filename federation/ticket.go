@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -50,9 +51,13 @@ func needsOf(s *job.Spec) string {
 }
 
 func (a *appraiser) ticketFor(b *bid) *ticket {
+	until := a.now().Add(a.config.Brokering.TicketTTL)
+	if !b.until.IsZero() && b.until.Before(until) {
+		until = b.until
+	}
 	return &ticket{
-		Claim: job.Claim{Backend: b.Name, Slots: b.slots, Takes: b.start + b.Run, Cost: b.Cost, Until: b.until, Below: b.below},
-		ID:    a.NewID(), Owner: opaque(a.job.Owner), Path: b.path, Counter: b.counter,
+		Claim: job.Claim{Backend: b.Name, Slots: b.slots, Takes: b.start + b.Run, Cost: b.Cost, Until: until, Below: b.below},
+		ID:    cmp.Or(b.id, a.NewID()), Owner: opaque(a.job.Owner), Path: b.path, Counter: b.counter,
 		Needs: [2]string{needsOf(&a.job.Spec), needsOf(new(countered(a.job.Spec, b.counter)))},
 	}
 }
@@ -98,44 +103,6 @@ func (f *Federation) unseal(text string, j *job.Job) (*ticket, error) {
 	return t, nil
 }
 
-// hold makes a ticket firm, unless its slots have gone meanwhile.
-func (a *appraiser) hold(ctx context.Context, b *bid, t *ticket, patience time.Duration) error {
-	holds, most := counter{placedCounters, holdsCounter + a.job.Owner}, a.config.Brokering.MaxHolds
-	tooMany := job.Errorf(job.OverLimit, "you hold slots with %s, which is the limit (broker.max_holds): use one, or let it expire", count(int(most), "ticket"))
-	if a.placed[holds.name] >= most {
-		return tooMany
-	}
-	ceiling := b.site.share()
-	if b.below != "" {
-		asking, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		offers, err := a.ask(asking, b.vacancy, b.below)
-		if err != nil || len(offers) == 0 || !offers[0].Firm {
-			a.log.Info("a backend would not hold slots", "backend", b.Name, "error", err)
-			return nil
-		}
-		// The gateway below is the judge of its slots.
-		if ceiling, t.Below = 0, offers[0].Ticket; offers[0].Expires.Before(t.Until) {
-			t.Until = offers[0].Expires
-		}
-	}
-	j, claim := a.job, t.Claim
-	claim.Firm = true
-	s := stub{t.Until, &job.Job{Owner: j.Owner, VO: j.VO, Agent: j.Agent, Sender: j.Sender, Claim: &claim}}
-	ceilings := a.ceilings(j, b.vacancy, ceiling)
-	ceilings[holds] = most
-	batch := footprint{}.changeTo(s.footprint(t.ID), ceilings)
-	batch.Writes = []store.Write{{Key: keyOf(ticketKind, t.ID), Value: codec.Encode(&s)}}
-	err := a.store.Commit(ctx, batch)
-	if full, isFull := errors.AsType[*store.FullError](err); isFull && full.Count.Name == holds.name {
-		return tooMany
-	} else if isFull {
-		return nil
-	}
-	t.Firm = err == nil
-	return err
-}
-
 func (f *Federation) loadStub(ctx context.Context, id job.ID) (*stub, uint64, error) {
 	record, err := f.store.Get(ctx, keyOf(ticketKind, id))
 	if errors.Is(err, store.ErrNotFound) {
@@ -147,6 +114,9 @@ func (f *Federation) loadStub(ctx context.Context, id job.ID) (*stub, uint64, er
 	s, err := codec.Decode[stub](record.Value)
 	return s, record.Version, err
 }
+
+// usedGrace keeps a used ticket's stub past its expiry, for a claim that is under way and a replica whose clock is slow.
+const usedGrace = time.Minute
 
 var errTicketUsed = badTicket("has been used")
 
@@ -175,7 +145,7 @@ func (f *Federation) claim(ctx context.Context, d *draft) error {
 	if needsOf(&d.Spec) != t.Needs[1] {
 		d.Spec = countered(d.Spec, t.Counter)
 	}
-	used := stub{Until: t.Until}
+	used := stub{Until: t.Until.Add(usedGrace)}
 	d.Claim, d.Spec.Wishes.Ticket, d.entries = &t.Claim, "", used.footprint(t.ID).entries
 	d.Claim.Firm = old != nil
 	d.beside = append(d.beside, store.Write{Key: keyOf(ticketKind, t.ID), If: version, Value: codec.Encode(&used)})
@@ -185,7 +155,7 @@ func (f *Federation) claim(ctx context.Context, d *draft) error {
 // voidTicket gives back what an expired ticket held.
 func (f *Federation) voidTicket(ctx context.Context, id job.ID) error {
 	s, version, err := f.loadStub(ctx, id)
-	if s == nil || err != nil {
+	if s == nil || err != nil || s.Until.After(f.now()) {
 		return err
 	}
 	batch := s.footprint(id).changeTo(footprint{}, nil)
