@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -223,66 +220,4 @@ func refuseMember(id job.ID) error {
 		return job.Errorf(job.WrongState, "job %s is kept as long as its sweep: clean %s", id, sweep)
 	}
 	return nil
-}
-
-// sweptUploads lists what the client sends for all of a sweep's members. The Workspace is the first member's.
-func sweptUploads(sweep *job.Job, first *Workspace) ([]string, error) {
-	var inputs []string
-	members := sweep.Members
-	for _, input := range sweep.Spec.StageIn {
-		if !hasURL(input) {
-			inputs = append(inputs, input.Path, input.SentAs, sweep.Spec.Directory)
-		}
-	}
-	if !sweep.Spec.Sweep.Changes(strings.Join(inputs, "\x00")) {
-		members = 1
-	}
-	all := map[string]bool{}
-	for index := range members {
-		w := *first
-		w.Spec = new(sweep.Spec.Member(index)).Expand(job.Places{Home: w.Home, Session: w.Session})
-		w.Directory = resolve(w.Home, w.Spec.Directory)
-		sentAs, err := memberUploads(&w)
-		if err != nil {
-			return nil, fmt.Errorf("member %d: %w", index, err)
-		}
-		for _, path := range sentAs {
-			all[path] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(all)), nil
-}
-
-// memberUploads gives, for each of a member's uploaded inputs, where the sweep's session directory has it.
-func memberUploads(member *Workspace) (map[string]string, error) {
-	if _, err := awaitedUploads(member); err != nil {
-		return nil, err
-	}
-	sentAs := map[string]string{}
-	for _, input := range member.Spec.StageIn {
-		if path, _ := member.inSession(input.Path); !hasURL(input) {
-			sentAs[path] = cmp.Or(input.UploadName(), path)
-		}
-	}
-	return sentAs, nil
-}
-
-// shareUploads gives a member its copy of the inputs that were uploaded for the sweep.
-func (f *Federation) shareUploads(ctx context.Context, member *Workspace) error {
-	id, _, isMember := member.Job.ID.InSweep()
-	sentAs, _ := memberUploads(member) // admission has judged them
-	if !isMember || len(sentAs) == 0 {
-		return nil
-	}
-	sweep, _, err := f.load(ctx, id)
-	if err != nil {
-		return err
-	}
-	from, err := f.bareWorkspace(ctx, sweep)
-	for path, source := range sentAs {
-		if err == nil {
-			err = copyPath(ctx, from, source, member, path)
-		}
-	}
-	return err
 }

@@ -23,7 +23,7 @@ var (
 // What all of a document's sweeps may cost.
 const (
 	maxMatchSteps    = 5_000_000
-	maxDocumentNodes = 10_000
+	maxDocumentNodes = 1000
 	maxSweptBytes    = 16 << 20
 )
 

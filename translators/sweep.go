@@ -39,8 +39,9 @@ func sweepsALogin(spec *job.Spec) bool {
 	}
 	for loops := slices.Clone(spec.Sweep.Loops); len(loops) > 0; loops = append(loops[1:], loops[0].Within...) {
 		for _, series := range loops[0].Series {
+			inValues := slices.ContainsFunc(series.Values, loginInURL.MatchString)
 			for _, word := range series.Words {
-				if strings.Contains(urls.String(), word) && (loginInURL.MatchString(spec.Sweep.Defaults[word]) || slices.ContainsFunc(series.Values, loginInURL.MatchString)) {
+				if (inValues || loginInURL.MatchString(spec.Sweep.Defaults[word])) && strings.Contains(urls.String(), word) {
 					return true
 				}
 			}

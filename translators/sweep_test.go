@@ -99,6 +99,8 @@ func TestABadSweepIsRefusedByName(t *testing.T) {
 		"have 1 and 2 values":             assign(one, firstArgument) + assign(values("1", "2"), secondArgument),
 		"already sets":                    assign(one, firstArgument) + sweepOf(assign(one, firstArgument)),
 		"overlap":                         assign(one, secondArgument, "substring("+secondArgument+", 2, 1)"),
+		"more often than the limit":       assign(one, firstArgument) + strings.Repeat(sweepOf(assign(one, secondArgument)), 1000),
+		"limit of 5000000 steps":          assign(one, strings.Repeat("//*[count(", 9)+"//*"+strings.Repeat(")>0]", 9)),
 		"has no Assignment":               "",
 		"needs a DocumentNode":            assign(one),
 		"has no Value":                    assign("<f:Values/>", firstArgument),

@@ -52,7 +52,8 @@ func TestEveryFrontShowsASweepAndAJobThatItLetDown(t *testing.T) {
 	testenv.Program(t, "globusrun", "globus-gram-client-tools")
 	s := start(t)
 	post := func(address, kind, body string) string {
-		response := testenv.Must(s.Client(s.Alice).Post(s.URL+address, kind, strings.NewReader(body)))
+		response, err := s.Client(s.Alice).Post(s.URL+address, kind, strings.NewReader(body))
+		testenv.Check(t, err)
 		defer response.Body.Close()
 		return string(testenv.Must(io.ReadAll(response.Body)))
 	}

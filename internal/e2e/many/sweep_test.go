@@ -26,6 +26,7 @@ func TestAnArrayCarriesEachTasksFilesAndItsFailedTasksAreRerun(t *testing.T) {
 	s.write("in.0", "zero")
 	s.write("in.1", "one")
 	s.exits(1, "in.2: no such file", "submit", array...)
+	s.exits(1, "of which 10000 may differ", "submit", "array.jt", "--array", "10001")
 	s.write("in.2", "two")
 	id := s.exits(1, "[####################] 3/3, 1 failed", "submit", array...)
 	for task, input := range []string{"zero", "one", "two"} {
