@@ -37,6 +37,7 @@ type brokers struct {
 	// given is the one that the client was made for. It is never dropped, and never doubted.
 	given    *broker
 	tlsFor   func(host string) *tls.Config
+	patience time.Duration
 	fetching sync.WaitGroup
 
 	mu       sync.Mutex

@@ -68,7 +68,7 @@ func New(address string, options Options) (*Client, error) {
 	c := &Client{factory: factory, login: options.Login, token: options.Token}
 	given := &broker{base: c.base(), host: factory.Host, http: newHTTP(options.TLS)}
 	if c.brokers.given, c.brokers.order = given, []*broker{given}; factory.Scheme == "https" {
-		c.brokers.tlsFor = options.TLSFor
+		c.brokers.tlsFor, c.brokers.patience = options.TLSFor, failoverTimeout
 	}
 	c.brokers.adopt(options.Brokers)
 	return c, nil

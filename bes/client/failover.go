@@ -19,7 +19,7 @@ import (
 	"gridgate/soap"
 )
 
-// failoverTimeout is how long an address has to take a connection, while there is another to try.
+// failoverTimeout is how long an address has to show life, while there is another to try.
 const failoverTimeout = 5 * time.Second
 
 // harmless lists the operations that may always reach a gridgate twice.
@@ -47,7 +47,7 @@ func (s *brokers) send(request *http.Request, repeatable bool) (*http.Response, 
 		var sent bool
 		err := s.vouch(request.Context(), b, id)
 		if err == nil {
-			response, sent, err = b.try(request, strings.TrimPrefix(request.URL.String(), s.given.base), i < len(order)-1)
+			response, sent, err = s.try(b, request, repeatable, i < len(order)-1)
 		}
 		if err == nil {
 			s.heard(b, response)
@@ -81,20 +81,22 @@ func (s *brokers) vouch(ctx context.Context, b *broker, id string) error {
 	return err
 }
 
-// try sends a copy of a request to a path at this address. With hurried, it does not wait long for a connection.
-func (b *broker) try(original *http.Request, path string, hurried bool) (response *http.Response, sent bool, err error) {
+// try sends a copy of a request to one address. With hurried, it gives up on one that shows no life.
+func (s *brokers) try(b *broker, original *http.Request, repeatable, hurried bool) (response *http.Response, sent bool, err error) {
 	var connected atomic.Bool
 	ctx, cancel := context.WithCancelCause(original.Context())
 	request := original.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
 	if hurried {
-		defer time.AfterFunc(failoverTimeout, func() {
-			if !connected.Load() {
-				cancel(fmt.Errorf("it took no connection in %s", failoverTimeout))
+		waiting, answered := context.WithCancel(context.WithoutCancel(original.Context()))
+		defer answered()
+		go func() {
+			if s.fallsSilent(waiting, b, &connected, repeatable) {
+				cancel(fmt.Errorf("it showed no life for %s", s.patience))
 			}
-		}).Stop()
+		}()
 	}
 	request.Host = ""
-	switch request.URL, err = url.Parse(b.base + path); {
+	switch request.URL, err = url.Parse(b.base + strings.TrimPrefix(original.URL.String(), s.given.base)); {
 	case err != nil:
 	case original.GetBody != nil:
 		request.Body, err = original.GetBody()
@@ -110,6 +112,25 @@ func (b *broker) try(original *http.Request, path string, hurried bool) (respons
 	}
 	response.Body = cancellingBody{response.Body, cancel}
 	return response, true, nil
+}
+
+// fallsSilent watches an address until ctx ends. A reply may rightly be long in coming, so it asks a question that has a quick one.
+func (s *brokers) fallsSilent(ctx context.Context, b *broker, connected *atomic.Bool, repeatable bool) bool {
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(s.patience):
+		}
+		if isConnected := connected.Load(); !isConnected || !repeatable {
+			return !isConnected
+		}
+		asking, cancel := context.WithTimeout(ctx, s.patience)
+		_, err := b.registry(asking, "?"+protocol.RegistryIDOnly)
+		if cancel(); err != nil {
+			return ctx.Err() == nil
+		}
+	}
 }
 
 type cancellingBody struct {

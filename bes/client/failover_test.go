@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"gridgate/bes/client"
 	"gridgate/bes/protocol"
@@ -25,6 +26,9 @@ type address struct {
 	id string
 	// hangsUp takes each request and gives no answer.
 	hangsUp bool
+	// silent takes each request and holds it. slow holds it only until it has been asked for its id twice.
+	silent bool
+	slow   chan struct{}
 
 	mu    sync.Mutex
 	heard []string
@@ -37,11 +41,23 @@ func listen(t *testing.T, a *address) *address {
 }
 
 func (a *address) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	if a.silent {
+		<-r.Context().Done()
+		return
+	}
 	if r.URL.Path == protocol.RegistryPath && r.Header.Get("Authorization") == "" {
+		select {
+		case a.slow <- struct{}{}:
+		default:
+		}
 		_ = json.NewEncoder(w).Encode(protocol.Registry{ID: a.id})
 		return
 	}
-	body, _ := io.ReadAll(r.Body)
+	if a.slow != nil {
+		<-a.slow
+		<-a.slow
+	}
 	operation := path.Base(strings.Trim(r.Header.Get("SOAPAction"), `"`))
 	if r.Method == http.MethodPut {
 		operation = string(body)
@@ -111,6 +127,19 @@ func TestARequestThatMayHaveArrivedIsRepeatedOnlyIfThatIsSafe(t *testing.T) {
 			broken.Close()
 			testenv.Check(t, c.call(clientOf(t, broken, sound)))
 			testenv.WantEqual(t, sound.requests(), c.request+" "+c.request)
+		})
+	}
+}
+
+func TestASilentAddressIsLeftAndASlowReplyAwaited(t *testing.T) {
+	for want, first := range map[string]*address{"GetOffers": {id: "ours", silent: true}, "": {id: "ours", slow: make(chan struct{})}} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			next := listen(t, &address{id: "ours"})
+			site := clientOf(t, listen(t, first), next)
+			site.SetPatience(time.Second)
+			testenv.Must(site.Offers(t.Context(), jsdl.Namespace.New("JobDefinition"), false))
+			testenv.WantEqual(t, next.requests(), want)
 		})
 	}
 }
