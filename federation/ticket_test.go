@@ -185,6 +185,15 @@ func TestAFederationWithTheSameSecretChecksATicket(t *testing.T) {
 	testenv.WantEqual(t, ranOn(twin, twin.Alice, spec), "small")
 }
 
+func TestAClaimedJobMovesAfterAKnownFailure(t *testing.T) {
+	big := newScripted("big", 9)
+	s := start(t, retrying(federation.Retry{Moves: 1}), big, newScripted("small", 1))
+	id := s.Accept(held(t, s, program(1)))
+	big.fails(t, id, job.SiteFailed)
+	s.Until(id, func(j *job.Job) bool { return j.State == job.Running && j.Backend() == "small" })
+	wantSlots(t, s, job.Slots{Total: 10, Free: 9, Used: 1, Running: 1})
+}
+
 func TestATicketThatIsMadeFirmIsStillGoodOnce(t *testing.T) {
 	s := start(t, nil, newScripted("big", 9), newScripted("small", 2))
 	loose := wishing(program(1), "ticket", offersTo(t, s, s.Alice, program(1), false)[1].Ticket)

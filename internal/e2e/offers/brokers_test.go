@@ -18,7 +18,8 @@ import (
 
 func brokersOf(t *testing.T, g *rig.Gateway) []string {
 	t.Helper()
-	response := testenv.Must(g.Client(nil).Get(g.URL + "/brokers"))
+	response, err := g.Client(nil).Get(g.URL + "/brokers")
+	testenv.Check(t, err)
 	defer response.Body.Close()
 	var registry protocol.Registry
 	testenv.Check(t, json.NewDecoder(response.Body).Decode(&registry))

@@ -96,7 +96,8 @@ func (g site) post(t *testing.T, user *pki.User, password, query, text string) (
 	if password != "" {
 		request.SetBasicAuth(rig.Username, password)
 	}
-	response := testenv.Must(g.Client(user).Do(request))
+	response, err := g.Client(user).Do(request)
+	testenv.Check(t, err)
 	defer response.Body.Close()
 	testenv.WantEqual(t, response.Header.Get("Content-Type"), "application/json")
 	return response.StatusCode, string(testenv.Must(io.ReadAll(response.Body)))
@@ -116,7 +117,8 @@ func (g site) overJSON(t *testing.T) {
 		}
 	}
 	testenv.WantEqual(t, g.Site().Slots.Used, 3)
-	response := testenv.Must(g.Bearer(g.token).Post(g.URL+"/offers", "", strings.NewReader("&(executable=/bin/true)")))
+	response, err := g.Bearer(g.token).Post(g.URL+"/offers", "", strings.NewReader("&(executable=/bin/true)"))
+	testenv.Check(t, err)
 	defer response.Body.Close()
 	testenv.WantEqual(t, response.StatusCode, http.StatusOK)
 	status, body := g.post(t, g.Alice, "", "?firm", `{"executable": "/bin/true", "slots": 3}`)
