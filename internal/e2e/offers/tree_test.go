@@ -12,6 +12,8 @@ import (
 	"gridgate/federation/job"
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
+	"gridgate/internal/fedtest"
+	"gridgate/internal/pki"
 	"gridgate/internal/testenv"
 	"gridgate/translators"
 )
@@ -19,8 +21,15 @@ import (
 // tree has left and right above lowest, and top above left.
 type tree struct{ lowest, left, right, top *rig.Gateway }
 
-// whereJob has an estimate, so that what the gateways learn changes no offer.
-const whereJob = `{"executable": "/bin/sh", "arguments": ["-c", "echo $SITE"], "stdout": "out", "wishes": {"estimate_s": 600}}`
+// where prints its site. It has an estimate, so that what the gateways learn changes no offer.
+func where(wishes job.Wishes) *job.Spec {
+	spec := fedtest.Shell("echo $SITE")
+	spec.Wishes = wishes
+	spec.Wishes.Estimate = 600
+	return &spec
+}
+
+var dearest = job.Wishes{Rank: "cost"}
 
 func priced(b config.Backend, price job.Money) config.Backend {
 	b.Price = price
@@ -39,7 +48,6 @@ func TestATreeOfGateways(t *testing.T) {
 	}
 	g := tree{lowest: lowest, left: above("lowest", lowest), right: above("lowest", lowest)}
 	g.top = above("left", g.left)
-	writeJob(t, g.top, "where.json", whereJob)
 
 	t.Run("an offer from two levels down is claimed and runs there", g.twoLevelsDown)
 	t.Run("a ticket that is refused below does not lose the job", g.refusedBelow)
@@ -49,43 +57,52 @@ func TestATreeOfGateways(t *testing.T) {
 	t.Run("a silent gateway costs only its own offers", g.silent)
 }
 
-func (g tree) claim(t *testing.T, offer job.Offer) (ranOn string) {
+// offers asks top in this process, which costs far less than a command does.
+func (g tree) offers(t *testing.T, user *pki.User, firm bool, wishes job.Wishes) []job.Offer {
 	t.Helper()
-	ended := command[job.Summary](t, g.top, g.top.Alice, "submit", "where.json", "--wait", "--ticket", offer.Ticket)
-	return strings.TrimSpace(g.top.Read(ended.ID, "out"))
+	definition, _ := translators.ToJSDL(where(wishes))
+	offers, err := g.top.BES(user).Offers(t.Context(), definition, firm)
+	testenv.Check(t, err)
+	return offers
+}
+
+func (g tree) claim(offer job.Offer) (ranOn string) {
+	id := g.top.Submit(*where(job.Wishes{Ticket: offer.Ticket}))
+	g.top.Await(id, job.Finished)
+	return strings.TrimSpace(g.top.Read(id, "out"))
 }
 
 func (g tree) twoLevelsDown(t *testing.T) {
 	g.top.AwaitSlots(8, 8)
-	offers := command[[]job.Offer](t, g.top, g.top.Alice, "offers", "where.json")
+	offers := g.offers(t, g.top.Alice, false, job.Wishes{})
 	testenv.WantEqual(t, backendsOf(offers), "left/lowest/west left/lowest/east")
 	testenv.WantEqual(t, []job.Money{offers[0].Cost, offers[1].Cost}, []job.Money{20 * job.Unit, 40 * job.Unit}) // each level adds its price
-	testenv.WantEqual(t, g.claim(t, offers[1]), "east")
+	testenv.WantEqual(t, g.claim(offers[1]), "east")
 
-	offers = command[[]job.Offer](t, g.top, g.top.Alice, "offers", "where.json", "--firm", "--rank", "cost")
+	offers = g.offers(t, g.top.Alice, true, dearest)
 	testenv.WantEqual(t, g.lowest.Site().Backends[0].Free, 2)
-	testenv.WantEqual(t, g.claim(t, offers[0]), "east")
+	testenv.WantEqual(t, g.claim(offers[0]), "east")
 	testenv.WantEqual(t, g.lowest.Site().Slots.Free, 8)
 }
 
 func (g tree) refusedBelow(t *testing.T) {
-	offers := command[[]job.Offer](t, g.top, g.top.Alice, "offers", "where.json", "--rank", "cost")
+	offers := g.offers(t, g.top.Alice, false, dearest)
 	testenv.WantEqual(t, offers[0].Backend, "left/lowest/east")
 	all := g.lowest.Config.Backends
 	g.lowest.Reload(rig.Backends(all[1]))
 	defer g.lowest.Reload(rig.Backends(all...))
-	testenv.WantEqual(t, g.claim(t, offers[0]), "west")
+	testenv.WantEqual(t, g.claim(offers[0]), "west")
 }
 
 func (g tree) opaqueNames(t *testing.T) {
 	g.top.Reload(func(c *config.Config) { c.Broker.OpaqueNames = true })
 	defer g.top.Reload(func(c *config.Config) { c.Broker.OpaqueNames = false })
-	offers := command[[]job.Offer](t, g.top, g.top.Alice, "offers", "where.json", "--rank", "cost")
+	offers := g.offers(t, g.top.Alice, false, dearest)
 	if names := backendsOf(offers); !regexp.MustCompile(`^(site-\w{8}/site-\w{8} ?){2}$`).MatchString(names) || offers[0].Backend == offers[1].Backend {
 		t.Errorf("a user is offered %s", names)
 	}
-	testenv.WantEqual(t, g.claim(t, offers[0]), "east")
-	testenv.WantEqual(t, backendsOf(command[[]job.Offer](t, g.top, g.top.Admin, "offers", "where.json")), "left/lowest/west left/lowest/east")
+	testenv.WantEqual(t, g.claim(offers[0]), "east")
+	testenv.WantEqual(t, backendsOf(g.offers(t, g.top.Admin, false, job.Wishes{})), "left/lowest/west left/lowest/east")
 }
 
 func (g tree) fiftyForEight(t *testing.T) {
@@ -151,8 +168,8 @@ func (g tree) twoStages(t *testing.T) {
 	testenv.WantEqual(t, backendsOf(offers), "modern/west") // east has 3 slots
 	testenv.WantEqual(t, offers[0].Finish.Sub(offers[0].Start), 20*time.Minute)
 
-	first := command[job.Summary](t, g.top, g.top.Alice, "submit", "mesh.json", "--term", "mesh=400")
-	second := command[job.Summary](t, g.top, g.top.Alice, "submit", "solve.json", "--term", "mesh=400", "--after", string(first.ID), "--wait")
+	first := command[job.Summary](t, g.top, g.top.Alice, "submit", "mesh.json", "--term", "mesh=400", "--no-delegate")
+	second := command[job.Summary](t, g.top, g.top.Alice, "submit", "solve.json", "--term", "mesh=400", "--after", string(first.ID), "--wait", "--no-delegate")
 	testenv.WantEqual(t, []string{g.top.Job(first.ID).Backend, second.Backend}, []string{"modern", "legacy"})
 	testenv.WantEqual(t, g.top.Read(second.ID, "result"), "400 cells on 4, solved on 2\n")
 }
@@ -163,7 +180,7 @@ func (g tree) silent(t *testing.T) {
 	g.left.Reload(rig.Backends(append(g.left.Config.Backends, backend)...))
 	g.top.AwaitSlots(8, 8)
 	ask := func() string {
-		return backendsOf(command[[]job.Offer](t, g.top, g.top.Alice, "offers", "where.json", "--policy", "cost"))
+		return backendsOf(g.offers(t, g.top.Alice, false, job.Wishes{Policy: "cost"}))
 	}
 	testenv.WantEqual(t, ask(), "left/lowest/west left/lowest/east left/right/lowest/west left/right/lowest/east")
 
