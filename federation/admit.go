@@ -41,7 +41,7 @@ func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Cr
 	if group := j.Spec.Group; group != "" && group != w.Account.Group {
 		return job.Errorf(job.Unsupported, "your jobs run in the group %s, not in %s", w.Account.Group, group).In("group")
 	}
-	if err := cmp.Or(config.Stager.Check(w), f.checkFeasible(ctx, sample, eligible, max(j.Members, 1))); err != nil {
+	if err := cmp.Or(config.Stager.Check(w), f.checkRoom(ctx, j, eligible), f.checkFeasible(ctx, sample, eligible, max(j.Members, 1))); err != nil {
 		return err
 	}
 	if j.Spec.Sweep != nil {

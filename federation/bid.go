@@ -125,7 +125,7 @@ func (a *appraiser) ask(ctx context.Context, v *vacancy, ticket string) ([]job.O
 // unhindered is all that this gateway asks of a bid from one below. Its figures are older than that one's, but it alone
 // knows who waits here.
 func (a *appraiser) unhindered(b *bid) bool {
-	return a.backlog[b.Name] == 0 && !b.capped() && a.atCap(a.job) == ""
+	return a.backlog[b.Name] == 0 && b.atLimit(a.job.Owner) == "" && a.atCap(a.job) == ""
 }
 
 // adopt corrects the gateway's own bid by a site's offer.

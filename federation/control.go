@@ -100,6 +100,11 @@ func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, a
 		if m := f.current.Load().byName[d.Backend()]; m == nil || (action == job.Suspend && !m.latest.Load().site.Suspends) {
 			return job.Errorf(job.Unsupported, "the backend %s cannot suspend jobs", d.Backend())
 		}
+		if counters, err := f.store.Counters(ctx, siteCounters); err != nil {
+			return err
+		} else if action == job.Resume && counters[guardCounter+d.Backend()] > 0 {
+			return job.Errorf(job.WrongState, "job %s stays suspended while the owner of its backend needs it", id)
+		}
 		d.Order = action
 		return nil
 	})

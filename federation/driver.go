@@ -139,6 +139,7 @@ func (f *Federation) asHandedOver(m *member, j *job.Job) *job.Job {
 	handed, wishes := *j, &j.Spec.Wishes
 	handed.Spec = *size.Spec
 	modelled := job.Seconds((size.modelled + time.Second - 1) / time.Second)
+	handed.Spec.StageOut = withCheckpoints(&j.Spec)
 	handed.Spec.Wishes = job.Wishes{Priority: wishes.Priority, Estimate: cmp.Or(wishes.Estimate, modelled), Terms: wishes.Terms}
 	// A ticket must still be good when it arrives.
 	if claim := j.Claim; claim != nil && len(j.Attempts) == 1 && claim.Until.Sub(f.now()) > time.Second {
@@ -171,7 +172,11 @@ func (d *driver) record(ctx context.Context, status Status) error {
 			}
 			return
 		}
-		if d.current.Load().move(j, status.Failure) {
+		status, moved := status, false
+		if isEvicted(j) {
+			moved, status = d.evict(ctx, j, status)
+		}
+		if moved || d.current.Load().move(j, status.Failure) {
 			return
 		}
 		j.ExitCode, j.Signal, j.Failure = status.ExitCode, status.Signal, status.Failure

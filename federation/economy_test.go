@@ -93,9 +93,11 @@ func priced(name string, slots int, price string, speed float64) *scripted {
 
 func threeSites(t *testing.T, minutes ...time.Duration) *simulation {
 	t.Helper()
-	// The rate leaves all placing to the simulation's own rounds, so that none falls between a tick and an exit.
-	return simulate(t, federation.Brokering{DispatchRate: 1e-6}, func(backend string) time.Duration { return minutes[backend[0]-'A'] * time.Minute },
+	sim := simulate(t, federation.Brokering{DispatchRate: 1e-6}, func(backend string) time.Duration { return minutes[backend[0]-'A'] * time.Minute },
 		priced("A", 1, "0.1", 1), priced("B", 1, "0.05", 0.5), priced("C", 1, "0.6", 2))
+	// One job uses up the rate. That leaves all placing to the simulation's own rounds, so none falls between a tick and an exit.
+	testenv.Check(t, sim.Clean(t.Context(), sim.Alice, sim.Await(sim.Accept(job.Spec{}), job.Finished).ID))
+	return sim
 }
 
 // outcome runs six jobs that are expected to take ten minutes on A.

@@ -52,11 +52,13 @@ type Federation struct {
 
 	current       atomic.Pointer[configuration]
 	reconfiguring sync.Mutex
-	lastID        atomic.Int64
-	watchers      watchers
-	proxies       parsedProxies
-	memory        memory.Memory
-	tender        tender
+	// placing keeps a round and a firm ticket from each letting a new user in, which no counter can bound.
+	placing  sync.Mutex
+	lastID   atomic.Int64
+	watchers watchers
+	proxies  parsedProxies
+	memory   memory.Memory
+	tender   tender
 
 	placement, outbox, deadlines, lapses, tickets, learnt alarm
 

@@ -25,7 +25,7 @@ func (d *driver) follow(ctx context.Context, j *job.Job) error {
 	}
 
 	waiting, cancel := d.until(ctx, d.id, func(now *job.Job) bool {
-		return isStopped(now) != isStopped(j) || now.Order != j.Order
+		return mustLeave(now) != mustLeave(j) || now.Order != j.Order
 	})
 	defer cancel()
 	defer context.AfterFunc(m.life, cancel)()
@@ -48,7 +48,7 @@ func (d *driver) follow(ctx context.Context, j *job.Job) error {
 // obey sends the job's cancel or order. It is settled if the job was changed and must be read again.
 func (d *driver) obey(ctx context.Context, m *member, task *Task) (settled bool, err error) {
 	j := task.Job
-	if isStopped(j) {
+	if mustLeave(j) {
 		if !d.cancelSent {
 			err = m.Backend.Control(ctx, task, job.Cancel)
 			d.cancelSent = err == nil

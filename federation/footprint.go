@@ -50,6 +50,7 @@ func dueOf(slots int, end time.Time) int64 { return int64(slots) * end.UnixMilli
 func (fp *footprint) addPlaced(j *job.Job, backend string, slots int, due time.Time) {
 	fp.addSlots(j, claimedCounter+backend, int64(slots))
 	fp.counts[counter{placedCounters, jobsOf + backendShare + backend}] = 1
+	fp.counts[counter{placedCounters, usersPrefix(backend) + j.Owner}] = 1
 	fp.counts[counter{placedCounters, dueCounter + backend}] = dueOf(slots, due)
 	for name, n := range sharesOf(j, slots) {
 		fp.counts[counter{placedCounters, name}] = n
@@ -123,6 +124,7 @@ func (fp *footprint) addUnfinished(j *job.Job) {
 func (fp *footprint) addActive(j *job.Job) {
 	fp.index(activeIndex, string(j.ID))
 	if attempt := j.Attempt(); holdsSlots(j.State) {
+		fp.index(placedIndex+attempt.Backend, string(j.ID))
 		fp.addPlaced(j, attempt.Backend, attempt.Slots, attempt.Due)
 	}
 	if j.State == job.StagingIn || j.State == job.Queued {

@@ -75,6 +75,9 @@ func carryFolder(ctx context.Context, spec *job.Spec, account *runas.Account, fo
 		input.Executable = !found.Mode.IsDir() && found.Mode&0o100 != 0
 		spec.StageIn = append(spec.StageIn, input)
 	}
+	for _, name := range localNames(gw.RestartFiles) {
+		spec.Wishes.Checkpoints = append(spec.Wishes.Checkpoints, transfer(name).Path)
+	}
 	for _, name := range localNames(gw.OutputFiles, gw.RestartFiles, []string{spec.Stdout, spec.Stderr}) {
 		output := transfer(name)
 		output.Optional = true // GridWay judges what is missing when it fetches them

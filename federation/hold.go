@@ -70,6 +70,13 @@ func (a *appraiser) hold(ctx context.Context, b *bid, t *ticket, patience time.D
 			t.Until = offers[0].Expires
 		}
 	}
+	if b.users != nil {
+		a.placing.Lock()
+		defer a.placing.Unlock()
+		if now, err := a.lookOut(ctx); err != nil || now.vacancies[b.Name] == nil || !now.vacancies[b.Name].admits(a.job.Owner) {
+			return err
+		}
+	}
 	j, claim := a.job, t.Claim
 	claim.Firm = true
 	s := stub{t.Until, &job.Job{Owner: j.Owner, VO: j.VO, Agent: j.Agent, Sender: j.Sender, Claim: &claim}}

@@ -72,6 +72,14 @@ func (f *forest) add(backend string, leaves []job.Leaf, free int) {
 	}
 }
 
+// shrink takes away the free slots of a backend that its limits would not let anybody have.
+func (f *forest) shrink(backend string, allowed int) {
+	for _, leaf := range f.byBackend[backend] {
+		kept := min(leaf.Free, allowed)
+		leaf.Total, leaf.Free, allowed = leaf.Total-(leaf.Free-kept), kept, allowed-kept
+	}
+}
+
 // of lists the leaves of some backends, each once.
 func (f *forest) of(backends []string) (leaves []*job.Leaf) {
 	seen := map[*job.Leaf]bool{}

@@ -29,6 +29,7 @@ type member struct {
 // monitor keeps one Backend's latest figures.
 type monitor struct {
 	latest atomic.Pointer[reading]
+	gauged atomic.Pointer[gauging]
 	record record
 	// probed is closed once the first probe has returned.
 	probed chan struct{}
@@ -54,6 +55,10 @@ func (f *Federation) startMonitor(settings BackendSettings) *monitor {
 	probing, stopProbing := context.WithCancel(life)
 	m.retire = stopProbing
 	m.latest.Store(&reading{stale: errors.New("it has not answered yet")})
+	m.gauged.Store(&gauging{})
+	if settings.isGauged() {
+		m.gauged.Store(&gauging{fault: errors.New("its load has not been measured yet")})
+	}
 	m.close = func() {
 		cancel()
 		if err := settings.Backend.Close(); err != nil {
@@ -66,6 +71,7 @@ func (f *Federation) startMonitor(settings BackendSettings) *monitor {
 	f.workers.Go(func() {
 		wait := f.probe(m, settings)
 		close(m.probed)
+		f.workers.Go(func() { f.standGuard(life, m, settings) }) // a removed backend's jobs still answer to it
 		for wait > 0 && sleep(probing, wait) {
 			wait = f.probe(m, settings)
 		}

@@ -25,9 +25,9 @@ func neverRan(failure *job.Error) bool {
 	return failure.Code == job.Refused || failure.Code == job.Unsupported || failure.Code == job.QueueTime
 }
 
-// hasTried reports whether the job has left this backend. It never goes back.
+// hasTried reports whether the job has left this backend. It never goes back, unless it was evicted.
 func hasTried(j *job.Job, backend string) bool {
-	return slices.ContainsFunc(j.Attempts[j.FirstAttempt:], func(a job.Attempt) bool { return a.Backend == backend && a.Failure != nil })
+	return slices.ContainsFunc(j.Attempts[j.FirstAttempt:], func(a job.Attempt) bool { return a.Backend == backend && a.Failure != nil && !a.Evicted })
 }
 
 // elsewhere lists the backends to which a job could move from its present one.
@@ -45,6 +45,12 @@ func (c *configuration) move(j *job.Job, failure *job.Error) bool {
 	if !safe || len(c.elsewhere(j)) == 0 {
 		return false
 	}
+	c.retry(j, failure)
+	return true
+}
+
+// retry makes a job wait for a new attempt.
+func (c *configuration) retry(j *job.Job, failure *job.Error) {
 	// Inputs are fetched again, since the attempt may have changed them.
 	j.Attempt().Failure, j.Staged = failure, false
 	// What a client has been sent cannot be taken back, so the new output must follow it.
@@ -52,7 +58,6 @@ func (c *configuration) move(j *job.Job, failure *job.Error) bool {
 		j.Spec.AppendOutput = j.Spec.AppendOutput || sent.Offset > 0
 	}
 	c.enqueue(j)
-	return true
 }
 
 // patience is how long a job may stay queued before withdraw is next called. Zero means for ever.

@@ -25,6 +25,10 @@ type vacancy struct {
 	// claimed and jobs count its attempts' slots and its attempts. due sums each of those slots' expected ends.
 	claimed   int
 	jobs, due int64
+
+	mostJobs, mostUsers allowance
+	// users is the owners of its jobs. It is nil unless they are limited.
+	users map[string]bool
 }
 
 // mover stands for the backend with no name.
@@ -32,7 +36,7 @@ var mover = &member{monitor: &monitor{}}
 
 func (v *vacancy) free() int { return max(v.site.share()-v.claimed, 0) }
 
-func (v *vacancy) capped() bool { return v.MaxRunning > 0 && v.jobs >= v.MaxRunning }
+func (v *vacancy) capped() bool { return v.jobs >= v.mostJobs.most }
 
 func (v *vacancy) need(spec *job.Spec) int {
 	if spec.Exclusive && v.site.Hosts == 1 {
@@ -47,7 +51,10 @@ func (v *vacancy) need(spec *job.Spec) int {
 func (v *vacancy) takes(need int) bool { return v.room >= need || (v.queues && v.room > 0) }
 
 // fill counts an attempt that has been decided on.
-func (v *vacancy) fill(attempt *job.Attempt) {
+func (v *vacancy) fill(owner string, attempt *job.Attempt) {
+	if v.users != nil {
+		v.users[owner] = true
+	}
 	v.room, v.claimed, v.jobs, v.due = v.room-attempt.Slots, v.claimed+attempt.Slots, v.jobs+1, v.due+dueOf(attempt.Slots, attempt.Due)
 	if v.onTrial || v.capped() {
 		v.room = 0
@@ -74,15 +81,19 @@ func (f *Federation) lookOut(ctx context.Context) (o *outlook, err error) {
 	if o.placed, err = f.store.Counters(ctx, placedCounters); err != nil {
 		return nil, err
 	}
-	o.vacancies = map[string]*vacancy{"": {member: mover, site: &Site{Slots: moverSlots}, ceiling: moverSlots}}
+	o.vacancies = map[string]*vacancy{"": {member: mover, site: &Site{Slots: moverSlots}, ceiling: moverSlots, mostJobs: allowance{most: unlimited}}}
 	for _, m := range o.config.members {
 		latest := m.latest.Load()
 		aside, mayTry := m.record.standing(o.at)
-		if latest.stale != nil || latest.site.Slots == 0 || o.site[drainedCounter+m.Name] > 0 || (aside != "" && !mayTry) {
+		if latest.stale != nil || latest.site.Slots == 0 || o.site[drainedCounter+m.Name] > 0 || (aside != "" && !mayTry) || m.guardReason(o.site) != "" {
 			continue
 		}
 		queued := m.maxQueued(&latest.site)
-		o.vacancies[m.Name] = &vacancy{member: m, site: &latest.site, ceiling: latest.site.share() + queued, queues: queued > 0, onTrial: mayTry}
+		v := &vacancy{member: m, site: &latest.site, ceiling: latest.site.share() + queued, queues: queued > 0, onTrial: mayTry}
+		if v.mostJobs, v.mostUsers = m.allowances(); v.mostUsers.most != unlimited {
+			v.countUsers(o.placed)
+		}
+		o.vacancies[m.Name] = v
 	}
 	for name, v := range o.vacancies {
 		v.claimed, v.jobs, v.due = int(o.site[claimedCounter+name]), o.placed[jobsOf+backendShare+name], o.placed[dueCounter+name]
@@ -144,7 +155,7 @@ func (o *outlook) atCap(j *job.Job) string {
 func (o *outlook) ceilings(j *job.Job, v *vacancy, slots int) map[counter]int64 {
 	owner, vo := o.caps(j)
 	return map[counter]int64{
-		{siteCounters, claimedCounter + v.Name}: int64(slots), {placedCounters, jobsOf + backendShare + v.Name}: v.MaxRunning,
+		{siteCounters, claimedCounter + v.Name}: int64(slots), {placedCounters, jobsOf + backendShare + v.Name}: v.mostJobs.most,
 		{placedCounters, jobsOf + ownerShare + j.Owner}: owner, {placedCounters, jobsOf + voShare + j.VO}: vo,
 	}
 }

@@ -16,7 +16,7 @@ func (d *driver) pause(ctx context.Context, mark func(*job.Job)) error {
 		j.Paused = j.PauseAt != ""
 	})
 	if err == nil {
-		_, err = d.wait(ctx, d.id, func(j *job.Job) bool { return !j.Paused || isStopped(j) })
+		_, err = d.wait(ctx, d.id, func(j *job.Job) bool { return !j.Paused || mustLeave(j) })
 	}
 	return err
 }

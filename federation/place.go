@@ -64,6 +64,8 @@ type round struct {
 }
 
 func (f *Federation) placeRound(ctx context.Context, p *placer) (retry time.Duration, err error) {
+	f.placing.Lock()
+	defer f.placing.Unlock()
 	o, err := f.lookOut(ctx)
 	if err != nil || o.site[waitingCounter] == 0 {
 		return 0, err
@@ -128,7 +130,11 @@ func (r *round) consider(ctx context.Context, q *queue) error {
 	switch {
 	case err != nil || classOf(eligible) != q.Class: // its choice of backends has changed since it began to wait
 		r.config.enqueue(r.draft(j, version).Job)
-	case len(open) == 0, !j.HoldsClaim() && (r.atCap(j) != "" || !slices.ContainsFunc(open, func(v *vacancy) bool { return v.room > 0 })):
+	case len(open) == 0, !j.HoldsClaim() && (r.atCap(j) != "" || !slices.ContainsFunc(open, func(v *vacancy) bool { return v.room > 0 && v.admits(j.Owner) })):
+		// An owner whom others have long kept out of a backend must get a turn.
+		if i := slices.IndexFunc(open, func(v *vacancy) bool { return !v.admits(j.Owner) }); i >= 0 && r.hasAged(q) {
+			open[i].room = 0
+		}
 		q.page = nil
 		return nil
 	default:
@@ -201,7 +207,7 @@ func (r *round) plan(ctx context.Context, q *queue, a *appraiser) (policy.Plan, 
 func (r *round) passOver(q *queue, a *appraiser, plan policy.Plan) {
 	var roomiest *vacancy
 	for i, p := range r.prospects {
-		if wanted := !policy.IsEconomic(a.policy) || plan[i] > 0; wanted && p.room > 0 && (roomiest == nil || p.room > roomiest.room) {
+		if wanted := !policy.IsEconomic(a.policy) || plan[i] > 0; wanted && p.room > 0 && p.admits(q.Owner) && (roomiest == nil || p.room > roomiest.room) {
 			roomiest = p.vacancy
 		}
 	}
@@ -235,7 +241,7 @@ func (r *round) bind(d *draft, q *queue, a *appraiser, p *prospect) {
 			ceiling += attempt.Slots - 1
 		}
 		d.ceilings = r.ceilings(d.Job, p.vacancy, ceiling)
-		p.fill(&attempt)
+		p.fill(d.Owner, &attempt)
 		for name, n := range sharesOf(d.Job, attempt.Slots) {
 			r.placed[name] += n
 		}

@@ -43,7 +43,7 @@ func (o *outlook) appraise(j *job.Job) (*appraiser, error) {
 // sketch is a prospect without its times and its cost, which is enough for some policies.
 func (a *appraiser) sketch(v *vacancy, size sized) prospect {
 	slots := v.need(size.Spec)
-	return prospect{vacancy: v, size: size, slots: slots, Option: policy.Option{Order: v.order, Takes: v.takes(slots), Room: v.room}}
+	return prospect{vacancy: v, size: size, slots: slots, Option: policy.Option{Order: v.order, Takes: v.takes(slots) && v.admits(a.job.Owner), Room: v.room}}
 }
 
 func (a *appraiser) estimate(p *prospect) {
@@ -57,8 +57,9 @@ func (a *appraiser) estimate(p *prospect) {
 	ahead := a.backlog[p.Name] + float64(max(p.claimed-p.site.share(), 0))
 	lanes := int64(max(share/p.slots, 1))
 	p.Free = int64(max(float64(p.free())-ahead, 0)) / int64(p.slots)
-	if p.MaxRunning > 0 {
-		lanes, p.Free = min(lanes, p.MaxRunning), min(p.Free, max(p.MaxRunning-p.jobs, 0))
+	lanes, p.Free = min(lanes, max(p.mostJobs.most, 1)), min(p.Free, max(p.mostJobs.most-p.jobs, 0))
+	if !p.admits(a.job.Owner) {
+		p.Free = 0
 	}
 	p.Busy = lanes - p.Free
 	typical := cmp.Or(record.Run, p.Run)

@@ -116,13 +116,17 @@ func (r *round) usage(q *queue) (vo, owner float64) {
 	return (float64(r.placed[slotsOf+voShare+q.VO]) + q.voLoad) / q.voShare, owner
 }
 
+func (r *round) hasAged(q *queue) bool {
+	return !q.served && !q.passedSince.IsZero() && r.at.Sub(q.passedSince) >= r.config.Brokering.Ageing
+}
+
 // before puts first the jobs whose slots are held, then those that have aged, then those of whoever has had least.
 func (r *round) before(a, b *queue) int {
 	turn := func(q *queue) time.Time {
 		switch {
 		case q.Lane == firmLane:
 			return time.Time{}
-		case !q.served && !q.passedSince.IsZero() && r.at.Sub(q.passedSince) >= r.config.Brokering.Ageing:
+		case r.hasAged(q):
 			return q.passedSince
 		}
 		return r.at

@@ -31,6 +31,7 @@ const (
 	outboxIndex     = "outbox"      // due entries
 	deadlineIndex   = "deadline"    // due entries
 	resourceIndex   = "resource/"   // + kind, a slash and the owner: resource ids
+	placedIndex     = "placed/"     // + backend: the ids of the jobs that have slots there
 	ticketIndex     = "ticket"      // due entries of stubs
 	tendedIndex     = "tended"      // the ids of unfinished sweeps, and of jobs that await others
 	afterIndex      = "after/"      // + a job's id: those that await it
@@ -48,6 +49,7 @@ const (
 	claimedCounter    = "claimed/"  // + backend: the slots of its attempts
 	wantedCounter     = "wanted/"   // + class: the slots of its waiting jobs
 	parentCounter     = "parent/"   // + a parent gateway's opaque name, a slash and one of the last two: its jobs' part of that
+	guardCounter      = "guard/"    // + backend: its guard.State, which a site record of that name has too
 	voCounter         = "vo/"       // + a VO, a slash and "running" or "waiting": its jobs
 	drainedCounter    = "drained/"  // + backend: 1 while it is drained
 	resourceCounters  = "resources" // by owner: how many
@@ -59,6 +61,7 @@ const (
 	jobsOf         = "jobs/"  // + a share: how many
 	slotsOf        = "slots/" // + an owner's or a VO's share: their slots
 	dueCounter     = "due/"   // + backend: each slot's expected end in Unix milliseconds, summed
+	usersCounter   = "users/" // + backend, a slash and an owner: jobs
 	holdsCounter   = "holds/" // + owner: firm tickets
 
 	// A share is one of these and a name.

@@ -49,7 +49,10 @@ type BackendSettings struct {
 	// MaxQueueTime is how long a job stays queued there while another backend has room. Zero means for ever.
 	MaxQueueTime time.Duration
 	// MaxRunning bounds the jobs that have slots there. Zero means no bound.
-	MaxRunning   int64
+	MaxRunning int64
+	Admission  Admission
+	// Guard may be nil.
+	Guard        *Guard
 	Attributes   Attributes
 	Applications []Application
 	// Runtimes holds the shell script of each runtime environment, by its name.

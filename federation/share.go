@@ -31,7 +31,11 @@ func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queu
 	if share.Accepting, err = f.accepting(ctx); err != nil {
 		return job.Share{}, err
 	}
-	_, leaves := survey(members, counters, f.now())
+	allowed, err := f.allowed(ctx, members)
+	if err != nil {
+		return job.Share{}, err
+	}
+	_, leaves := survey(members, counters, allowed, f.now())
 	for _, leaf := range leaves.all {
 		share.Leaves = append(share.Leaves, *leaf)
 	}
@@ -43,7 +47,10 @@ func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queu
 			others[counted] -= n
 		}
 	}
-	_, leaves = survey(members, others, f.now())
+	for backend := range allowed {
+		allowed[backend] += int(counters[prefix+claimedCounter+backend])
+	}
+	_, leaves = survey(members, others, allowed, f.now())
 	total, free := sumOf(leaves.all)
 	share.Total, share.Foreign = total, total-free
 	for _, m := range members {

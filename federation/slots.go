@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/guard"
 )
 
 // Snapshot is the federation at one moment. Every interface publishes this same one.
@@ -46,6 +47,9 @@ type BackendStatus struct {
 	Reason string `json:"reason"`
 	// Drained says that an admin keeps new jobs off it.
 	Drained bool `json:"drained"`
+	// Guard is open, suspended or vacated for one that has a guard, and Variables is what that last measured.
+	Guard     string             `json:"guard,omitempty"`
+	Variables map[string]float64 `json:"variables,omitempty"`
 	// Total and Free are zero while it takes no jobs.
 	Total        int    `json:"total"`
 	Free         int    `json:"free"`
@@ -68,8 +72,12 @@ func (f *Federation) Site(ctx context.Context) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	config := f.current.Load()
+	allowed, err := f.allowed(ctx, config.members)
+	if err != nil {
+		return Snapshot{}, err
+	}
 	var leaves forest
-	snapshot.Backends, leaves = survey(config.members, counters, f.now())
+	snapshot.Backends, leaves = survey(config.members, counters, allowed, f.now())
 	snapshot.Gateways, snapshot.Slots = f.gatewaysOf(leaves.all), summed(leaves.all, counters, "")
 	for i, b := range snapshot.Backends {
 		record := f.memory.Backend(b.Name)
@@ -94,13 +102,16 @@ func summed(leaves []*job.Leaf, counters map[string]int64, prefix string) job.Sl
 }
 
 // survey describes backends, and lists their leaves with what is free once every waiting job has its slots.
-func survey(members []*member, counters map[string]int64, now time.Time) (backends []BackendStatus, leaves forest) {
+func survey(members []*member, counters map[string]int64, allowed map[string]int, now time.Time) (backends []BackendStatus, leaves forest) {
 	leaves = forest{byID: map[string]*job.Leaf{}, byBackend: map[string][]*job.Leaf{}}
 	for _, m := range members {
 		latest := m.latest.Load()
 		status, usable := m.status(latest, counters, now)
 		if backends = append(backends, status); usable {
 			leaves.add(m.Name, latest.site.Leaves, max(latest.site.share()-int(counters[claimedCounter+m.Name]), 0))
+		}
+		if most, limited := allowed[m.Name]; limited {
+			leaves.shrink(m.Name, most)
 		}
 	}
 	leaves.reserve(wantedSlots(counters))
@@ -117,13 +128,17 @@ func (m *member) status(latest *reading, counters map[string]int64, now time.Tim
 		OS: site.OS, Architecture: site.Architecture, MemoryBytes: site.MemoryBytes, Runtimes: m.runtimes(),
 	}
 	aside, mayTry := m.record.standing(now)
+	guarded := m.guardReason(counters)
+	if m.Guard != nil {
+		status.Guard, status.Variables = guardNames[guard.State(counters[guardCounter+m.Name])], m.gauged.Load().variables
+	}
 	if latest.stale != nil {
 		status.Health, status.Reason = Down, latest.stale.Error()
-	} else if status.Reason = cmp.Or(aside, site.Trouble); status.Reason != "" {
+	} else if status.Reason = cmp.Or(guarded, aside, site.Trouble); status.Reason != "" {
 		status.Health = Degraded
 	}
 	// One that may be tried publishes its slots, or no parent would ever send the job that tries it.
-	return status, latest.stale == nil && !status.Drained && (aside == "" || mayTry)
+	return status, latest.stale == nil && !status.Drained && guarded == "" && (aside == "" || mayTry)
 }
 
 // demand is the slots that one class of waiting jobs asks for.

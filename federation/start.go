@@ -52,7 +52,7 @@ func (d *driver) start(ctx context.Context, j *job.Job) error {
 		d.submitted = false
 	}
 	// A job that may be running already is found and cancelled at its backend instead.
-	if !d.submitted && isStopped(j) {
+	if !d.submitted && mustLeave(j) {
 		return d.record(ctx, Ended(j.Stop))
 	}
 	if banned := d.current.Load().Banned; banned != nil && !d.submitted {
@@ -75,7 +75,7 @@ func (d *driver) start(ctx context.Context, j *job.Job) error {
 		return err
 	case pausesAt(j, job.BeforeStart):
 		return d.pause(ctx, func(*job.Job) {})
-	case !j.Spec.RunsProgram(), !d.submitted && isStopped(j):
+	case !j.Spec.RunsProgram(), !d.submitted && mustLeave(j):
 		return d.record(ctx, Ended(j.Stop))
 	}
 	return d.submit(ctx, j)
@@ -119,6 +119,9 @@ func (d *driver) stageIn(ctx context.Context, j *job.Job) (*job.Error, error) {
 			return blame(err, job.BadDirectory, ""), ctx.Err()
 		}
 	}
+	if w, err = d.keepCheckpoints(ctx, w); err != nil {
+		return nil, err
+	}
 	if !fetchesInputs(j) {
 		return nil, nil
 	}
@@ -156,7 +159,7 @@ func (d *driver) openSession(ctx context.Context, j *job.Job) (*Workspace, error
 }
 
 func (d *driver) fetchInputs(ctx context.Context, w *Workspace) (*job.Error, error) {
-	fetching, cancel := d.until(ctx, d.id, isStopped)
+	fetching, cancel := d.until(ctx, d.id, mustLeave)
 	defer cancel()
 	config := d.current.Load()
 	var budget atomic.Int64

@@ -56,8 +56,8 @@ func memberUploads(member *Workspace) (map[string]string, error) {
 		return nil, err
 	}
 	sentAs := map[string]string{}
-	for _, input := range member.Spec.StageIn {
-		if path, _ := member.inSession(input.Path); !hasURL(input) {
+	for i, input := range member.Spec.StageIn {
+		if path, _ := member.inSession(input.Path); !hasURL(input) && !member.Job.Inputs[i].Done {
 			sentAs[path] = cmp.Or(input.UploadName(), path)
 		}
 	}

@@ -80,8 +80,8 @@ func (a *appraiser) verdict(m *member, planned []string) string {
 	switch {
 	case p.unmet != "":
 		return fmt.Sprintf("%s (%s)", p.unmet, offer)
-	case v.capped():
-		return fmt.Sprintf("has %s, which is the most (max_running)", count(int(v.jobs), "job"))
+	case v.atLimit(j.Owner) != "":
+		return v.atLimit(j.Owner)
 	case !p.Takes:
 		return fmt.Sprintf("has %d of %d slots free, and the job needs %d", v.free(), v.site.Slots, p.slots)
 	case j.State == job.Held:
@@ -105,6 +105,8 @@ func (a *appraiser) closed(m *member) string {
 		return "is down"
 	case a.site[drainedCounter+m.Name] > 0:
 		return "is drained by an admin"
+	case m.guardReason(a.site) != "":
+		return "is closed by its guard"
 	case latest.site.Slots == 0:
 		return "has no slots in use at present"
 	}

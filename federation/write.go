@@ -161,12 +161,14 @@ func conclude(j *job.Job) {
 	switch {
 	case j.Failure == nil:
 		j.State = job.Finished
-	case j.Failure.Code == job.UserCancelled, j.Failure.Code == job.SystemCancelled:
+	case j.Failure.Code == job.UserCancelled, j.Failure.Code == job.SystemCancelled && (j.Stop != nil || !wasEvicted(j)):
 		j.State = job.Cancelled
 	default:
 		j.State = job.Failed
 	}
 }
+
+func wasEvicted(j *job.Job) bool { return j.Attempt() != nil && j.Attempt().Evicted }
 
 func (f *Federation) logState(j *job.Job) {
 	log := f.log.With("job", j.ID, "state", j.State)

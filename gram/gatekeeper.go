@@ -50,6 +50,8 @@ func (c *call) serveGatekeeper(ctx context.Context, request protocol.Request) er
 		return c.turnAway(request.Target, errLimitedProxy)
 	case !found:
 		return c.refuseHTTP(http.StatusNotFound)
+	case isPing && job.HasCode(c.jobs.HasRoom(ctx, c.who, target.queue), job.Closed):
+		return c.refuseHTTP(http.StatusInternalServerError) // which clients word best: "failed to run the job manager"
 	case isPing:
 		return c.reply(nil)
 	case protocol.IsVersionRequest(request.Body):

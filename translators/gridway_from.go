@@ -25,12 +25,13 @@ var (
 	// templateRefusals gives the reason for each key that only GridWay itself can honour.
 	templateRefusals = map[string]string{
 		"WRAPPER": "no wrapper is run", "PRE_WRAPPER": "nothing is run before the job", "PRE_WRAPPER_ARGUMENTS": "nothing is run before the job",
-		"MONITOR":       "no monitor is run",
-		"RESTART_FILES": "no checkpoint is kept", "CHECKPOINT_URL": "no checkpoint is kept", "CHECKPOINT_INTERVAL": "no checkpoint is kept",
+		"MONITOR":        "no monitor is run",
+		"CHECKPOINT_URL": "checkpoints stay with the job", "CHECKPOINT_INTERVAL": "checkpoints are taken only at an eviction",
 	}
 	templateKeys = []string{
 		"NAME", "EXECUTABLE", "ARGUMENTS", "ENVIRONMENT", "TYPE", "NP", "INPUT_FILES", "OUTPUT_FILES",
 		"STDIN_FILE", "STDOUT_FILE", "STDERR_FILE", "REQUIREMENTS", "RANK", "RESCHEDULE_ON_FAILURE", "JOB_DEPENDENCIES", "PRIORITY", "DEADLINE",
+		"RESTART_FILES",
 	}
 )
 

@@ -40,7 +40,7 @@ func (r *templateReader) substitute(key, variable string) string {
 var templateDeadline = regexp.MustCompile(`^(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,7})$`)
 
 func (r *templateReader) wishes() {
-	for _, pair := range [][2]string{{"JOB_DEPENDENCIES", "After"}, {"PRIORITY", "Priority"}} {
+	for _, pair := range [][2]string{{"JOB_DEPENDENCIES", "After"}, {"PRIORITY", "Priority"}, {"RESTART_FILES", "Checkpoints"}} {
 		if err := new(wishReader).set(&r.spec.Wishes, pair[1], r.plain(pair[0])); err != nil {
 			r.fail(job.Invalid, pair[0], "is wrong: %s", wishProblem(pair[1], err))
 		}
@@ -62,8 +62,8 @@ func (w *templateWriter) wishes(wishes job.Wishes) {
 		wishes.Within = 0
 	}
 	for _, wish := range wishes.Texts() {
-		if wish[0] == "After" {
-			w.set("JOB_DEPENDENCIES", wish[1])
+		if key := map[string]string{"After": "JOB_DEPENDENCIES", "Checkpoints": "RESTART_FILES"}[wish[0]]; key != "" {
+			w.set(key, wish[1])
 		} else {
 			w.unsaid("the wish "+strings.ToLower(wish[0]), true)
 		}

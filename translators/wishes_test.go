@@ -13,7 +13,7 @@ import (
 func everyWish() job.Wishes {
 	return job.Wishes{
 		Requirements: `os == "LINUX" && price < 3`, Rank: "-cost * $(x)", Policy: "cost", Priority: -7, Within: 5400, Budget: new(job.Money(12_500_000)),
-		Estimate: 600, Terms: map[string]float64{"mesh": 400, "steps": 0.5}, Ticket: "a.b-c", After: []job.ID{"a-1", "b-2"},
+		Estimate: 600, Terms: map[string]float64{"mesh": 400, "steps": 0.5}, Ticket: "a.b-c", Checkpoints: []string{"state", "a b/"}, After: []job.ID{"a-1", "b-2"},
 	}
 }
 

@@ -147,6 +147,9 @@ type Attempt struct {
 	Queues bool      `json:"queues,omitempty"`
 	// Ended is when it gave its slots back.
 	Ended time.Time `json:"ended,omitzero"`
+	// Evicted says that its backend's guard has cancelled it, and Guarded that the guard has suspended it.
+	Evicted bool `json:"evicted,omitempty"`
+	Guarded bool `json:"guarded,omitempty"`
 	// Stays says that the backend would not give the job back.
 	Stays bool `json:"stays,omitempty"`
 	// Failure says why it was given up for another.

@@ -53,6 +53,8 @@ func (j *Job) Summary() Summary {
 		summary.Reason, summary.Code = j.Failure.Message, j.Failure.Code
 	case j.Signal != 0:
 		summary.Reason = fmt.Sprintf("the program was ended by signal %d (%s)", j.Signal, syscall.Signal(j.Signal))
+	case j.State == Suspended && j.Attempt().Guarded:
+		summary.Reason = "suspended while the owner of its backend needs it"
 	case len(summary.Moves) > 0 && !j.State.Final():
 		last := summary.Moves[len(summary.Moves)-1]
 		summary.Reason = fmt.Sprintf("moved from %s: %s", last.Backend, last.Reason)

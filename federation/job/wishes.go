@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -38,6 +39,8 @@ type Wishes struct {
 	Ticket string `json:"ticket,omitempty"`
 	// After lists the jobs that must have succeeded first. Their outputs become this one's inputs.
 	After []ID `json:"after,omitempty"`
+	// Checkpoints are files or folders, from the working directory, that follow the job from one attempt to the next.
+	Checkpoints []string `json:"checkpoints,omitempty"`
 }
 
 // wish is one of the Wishes as every language writes it: a name and a text.
@@ -62,6 +65,7 @@ var wishes = []wish{
 	{"Terms", (*Wishes).readTerms, (*Wishes).writeTerms},
 	plainWish("Ticket", func(w *Wishes) *string { return &w.Ticket }),
 	{"After", (*Wishes).readAfter, func(w *Wishes) string { return strings.Trim(fmt.Sprint(w.After), "[]") }},
+	{"Checkpoints", (*Wishes).readCheckpoints, func(w *Wishes) string { return strings.Join(w.Checkpoints, ",") }},
 }
 
 // WishNames lists the names that Set takes, in any case.
@@ -72,7 +76,7 @@ func WishNames() (names []string) {
 	return names
 }
 
-// Set reads one wish from its text. Terms and After add to those that there are. Its error is an *Error.
+// Set reads one wish from its text. Terms, After and Checkpoints add to those that there are. Its error is an *Error.
 func (w *Wishes) Set(name, text string) error {
 	i := slices.IndexFunc(wishes, func(known wish) bool { return strings.EqualFold(known.name, name) })
 	if i < 0 {
@@ -180,6 +184,17 @@ func (w *Wishes) readAfter(text string) error {
 	w.After = slices.Clip(w.After)
 	for _, id := range listed(text) {
 		w.After = append(w.After, ID(id))
+	}
+	return nil
+}
+
+func (w *Wishes) readCheckpoints(text string) error {
+	w.Checkpoints = slices.Clip(w.Checkpoints)
+	for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+		if name = strings.TrimSpace(name); !filepath.IsLocal(name) {
+			return fmt.Errorf("%.80q is not a path below the working directory", name)
+		}
+		w.Checkpoints = append(w.Checkpoints, name)
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ var wishUsage = map[string]string{
 	"Estimate":     "the `TIME` that the job runs on a backend of speed 1, such as 10m",
 	"Terms":        "size the job by `NAME=NUMBER` in its application's model",
 	"Ticket":       "claim the offer that came with this `TICKET`",
+	"Checkpoints":  "keep these `FILES`, with commas between them, from one attempt to the next",
 	"After":        "wait until the job of this `ID` has succeeded, and take its outputs as inputs",
 }
 

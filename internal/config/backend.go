@@ -34,6 +34,9 @@ type Backend struct {
 	Poll        Duration `yaml:"poll,omitempty"`
 	MPILauncher Words    `yaml:"mpi_launcher,omitempty"`
 
+	Limits Admission `yaml:"limits,omitempty"`
+	Guard  *Guard    `yaml:"guard,omitempty"`
+
 	// Discovered marks one that Config.With has added, and Gone one of those that is no longer listed.
 	Discovered bool `yaml:"-"`
 	Gone       bool `yaml:"-"`
@@ -64,7 +67,7 @@ type kind struct {
 }
 
 var (
-	commonKeys = append([]string{"name", "type", "publish", "env", "applications", "runtimes", "max_queued"}, attributeKeys...)
+	commonKeys = append([]string{"name", "type", "publish", "env", "applications", "runtimes", "max_queued", "limits", "guard"}, attributeKeys...)
 	queueKeys  = []string{"max_queue_time", "queue", "poll"}
 	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher"}, check: checkNoQueue}}, clusterKinds, gridKinds)
 
@@ -108,6 +111,8 @@ func (b *Backend) checkCommon(key string, f *faults) {
 		f.atLeast(key+".max_queued", int64(*b.MaxQueued), 0)
 	}
 	b.check(key, f)
+	b.Limits.check(key+".limits", f)
+	b.Guard.check(key+".guard", f)
 	checkEnv(b.Env, key+".env", f)
 	for i, application := range b.Applications {
 		key := fmt.Sprintf("%s.applications[%d]", key, i)

@@ -116,6 +116,10 @@ func (c *Config) complete(dir string) {
 				c.Backends[i].Runtimes[name] = filepath.Join(dir, script)
 			}
 		}
+		// A bare name is looked for on PATH.
+		if guard := c.Backends[i].Guard; guard != nil && len(guard.Probe) > 0 && strings.Contains(guard.Probe[0], "/") {
+			paths = append(paths, &guard.Probe[0])
+		}
 		paths = slices.Concat(paths, c.Backends[i].Cluster.files(), c.Backends[i].Grid.files())
 	}
 	for i := range c.Discover {

@@ -26,3 +26,16 @@ func attributesOf(a *config.Attributes) federation.Attributes {
 	}
 	return attributes
 }
+
+func admissionOf(a *config.Admission) federation.Admission {
+	return federation.Admission{
+		MaxUsers: a.MaxUsers, MaxJobs: a.MaxJobs, MaxGridUsers: a.MaxGridUsers, MaxGridJobs: a.MaxGridJobs, RefuseWhenFull: a.WhenFull == config.Refuse,
+	}
+}
+
+func guardOf(g *config.Guard) *federation.Guard {
+	if g == nil {
+		return nil
+	}
+	return &federation.Guard{Probe: g.Probe, Every: time.Duration(g.Every), Cancel: g.Cancel, Suspend: g.Suspend, Resume: g.Resume}
+}

@@ -205,5 +205,8 @@ func probeOnce(ctx context.Context, g *generation, b config.Backend) (federation
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	site, err := backend.Probe(ctx)
+	if err == nil {
+		err = new(g.settingsOf(b, backend)).CheckGuard(ctx, &site)
+	}
 	return site, errors.Join(err, backend.Close())
 }
