@@ -31,8 +31,7 @@ func TestAJobGetsTheOutputsOfThoseBeforeItHereAndAtAnotherSite(t *testing.T) {
 	s.exits(2, "--after needs", "run", "--after", "", "--", "true")
 }
 
-func TestAMemberAndTheJobThatItLetDownAreRerun(t *testing.T) {
-	s := start(t)
+func aMemberAndTheJobThatItLetDownAreRerun(t *testing.T, s *site) {
 	spec := shell("echo ${N} >part; [ -e tried ] || { : >tried; exit ${N}; }")
 	spec.StageOut = []job.Transfer{{Path: "part", URL: "file://" + s.Shared() + "/part.${N}"}}
 	gate := testenv.NewGate(t, s.Shared(), "gate")

@@ -11,9 +11,8 @@ import (
 	"gridgate/internal/testenv"
 )
 
-func TestGlobusrunGivesWishesAndSeesTheirRefusal(t *testing.T) {
+func globusrunGivesWishesAndSeesTheirRefusal(t *testing.T, s *site) {
 	testenv.Program(t, "globusrun", "globus-gram-client-tools")
-	s := start(t)
 	run := func(wishes string) rig.Result {
 		return s.Run(s.Alice, "globusrun", "-o", "-r", s.Gatekeeper, "&(executable=/usr/bin/printenv)(arguments=SITE)"+wishes)
 	}
@@ -29,8 +28,7 @@ func TestGlobusrunGivesWishesAndSeesTheirRefusal(t *testing.T) {
 	}
 }
 
-func TestArcsubGivesWishesAsVariables(t *testing.T) {
-	s := start(t)
+func arcsubGivesWishesAsVariables(t *testing.T, s *site) {
 	arc := s.NewARC(t, s.Alice)
 	_, id := arc.Submit(`&(executable="/usr/bin/env")(stdout="out")(priority=70)(environment=("GRIDGATE_WISH_REQUIREMENTS" 'name == "east"'))`)
 	detail := s.Await(id, job.Finished)

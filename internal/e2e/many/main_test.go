@@ -75,3 +75,18 @@ func sweepOf(members int64, spec job.Spec) job.Spec {
 func (s *site) describe(name string, spec job.Spec) string {
 	return s.write(name, string(testenv.Must(json.Marshal(spec))))
 }
+
+// TestOnOneGateway spares a gateway for each test that needs none of its own.
+func TestOnOneGateway(t *testing.T) {
+	g := start(t).Gateway
+	for name, test := range map[string]func(*testing.T, *site){
+		"rerun":     aMemberAndTheJobThatItLetDownAreRerun,
+		"WSDL":      aClientMadeFromTheWSDLExplainsAndRestartsAJob,
+		"arcsub":    arcsubGivesWishesAsVariables,
+		"UNICORE":   unicoresSweepsRun,
+		"login":     aMembersURLKeepsItsLoginAndItsNumber,
+		"globusrun": globusrunGivesWishesAndSeesTheirRefusal,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, &site{g, t}) })
+	}
+}

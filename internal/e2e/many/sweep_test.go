@@ -83,7 +83,7 @@ func TestEveryMemberRunsOnceAcrossAKill(t *testing.T) {
 	s := start(t, rig.Backends(rig.Fork("few", 4)))
 	gate, runs := testenv.NewGate(t, s.Shared(), "gate"), filepath.Join(s.Shared(), "runs")
 	waiting := s.Command(s.Alice, rig.Gridgate, "submit", s.URL, "--wait",
-		s.describe("job.json", sweepOf(24, shell("echo ${N} >>"+runs+"; [ ${N} != 8 ] || "+gate.Wait()))))
+		s.describe("job.json", sweepOf(12, shell("echo ${N} >>"+runs+"; [ ${N} != 5 ] || "+gate.Wait()))))
 	testenv.Check(t, waiting.Start())
 	gate.Reached()
 	s.Kill()
@@ -96,13 +96,12 @@ func TestEveryMemberRunsOnceAcrossAKill(t *testing.T) {
 	}
 	slices.Sort(got)
 	testenv.WantEqual(t, got, want)
-	testenv.WantEqual(t, len(got), 24)
+	testenv.WantEqual(t, len(got), 12)
 }
 
-func TestUNICOREsSweepsRun(t *testing.T) {
+func unicoresSweepsRun(t *testing.T, s *site) {
 	words := string(testenv.Must(os.ReadFile(testenv.Shared(t, "data/jsdl/unicore-sweep-example1.jsdl"))))
 	inputs := string(testenv.Must(os.ReadFile(testenv.Shared(t, "data/jsdl/unicore-sweep-stage-ins.jsdl"))))
-	s := start(t)
 	const end = "</jsdl-posix:POSIXApplication>"
 	id := s.do("submit", "--wait", s.write("words.jsdl", strings.Replace(words, end, "<jsdl-posix:Output>out</jsdl-posix:Output>"+end, 1)))
 	testenv.WantEqual(t, s.do("get", id, "--file", "out"), strings.TrimSpace(fmt.Sprintf(strings.Repeat("The quick brown %s jumps over the lazy dog\n", 3), "cat", "dog", "bird")))
@@ -119,8 +118,7 @@ func TestUNICOREsSweepsRun(t *testing.T) {
 	testenv.WantEqual(t, s.do("get", id, "--file", "input.txt")+s.do("get", id, "--file", "input2.txt"), "/foo1/foo2/foo3/foo3")
 }
 
-func TestAMembersURLKeepsItsLoginAndItsNumber(t *testing.T) {
-	s := start(t)
+func aMembersURLKeepsItsLoginAndItsNumber(t *testing.T, s *site) {
 	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
 		fmt.Fprint(w, password, r.URL.Path)

@@ -18,9 +18,8 @@ ids = [{"Address": url + "/bes?res=" + job}]
 print([(v.backend, v.chosen) for v in service.ExplainActivities(ids)[0].Verdict], service.RestartActivities(ids)[0].Restarted)
 `
 
-func TestAClientMadeFromTheWSDLExplainsAndRestartsAJob(t *testing.T) {
+func aClientMadeFromTheWSDLExplainsAndRestartsAJob(t *testing.T, s *site) {
 	python, spec := testenv.Python(t, "zeep", "python3-zeep"), shell("[ -e tried ] || ! : >tried")
-	s := start(t)
 	spec.Queues = []string{"east"}
 	id := s.Submit(spec)
 	testenv.WantEqual(t, *s.Await(id).ExitCode, 1)
