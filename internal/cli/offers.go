@@ -27,10 +27,10 @@ submit --ticket, for the same FILE and flags. The exit status is 1 if there is n
 		Args:    cobra.ExactArgs(2),
 	}
 	firm := cmd.Flags().Bool("firm", false, "list only what can start now, and hold the best one's slots until its ticket expires")
-	wishes, array := addWishFlags(cmd), addArrayFlags(cmd)
+	wishes := addWishFlags(cmd)
 	cmd.Flag("ticket").Usage = "with --firm, hold the slots of the offer that came with this `TICKET`"
 	return onSite(cmd, func(ctx context.Context, c *siteCall) error {
-		definition, err := c.readInquiry(wishes, array)
+		definition, err := c.readInquiry(wishes, &arrayFlags{cmd: cmd}) // with no flags, as a sweep gets no offers
 		if err != nil {
 			return err
 		}
