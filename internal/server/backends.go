@@ -108,6 +108,6 @@ func slotsOf(b config.Backend) int {
 	return *b.Slots
 }
 
-func openFork(_ *generation, b config.Backend) (federation.Backend, error) {
-	return fork.New(fork.Options{Slots: slotsOf(b), MPILauncher: b.MPILauncher}), nil
+func openFork(g *generation, b config.Backend) (federation.Backend, error) {
+	return fork.New(fork.Options{Slots: slotsOf(b), MPILauncher: b.MPILauncher, SessionDir: g.config.SessionDir}), nil
 }

@@ -3,6 +3,7 @@
 package fork
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/fork/internal/shepherd"
+	"gridgate/federation/adapters/internal/hostload"
 	"gridgate/federation/job"
 	"gridgate/internal/codec"
 	"gridgate/internal/runas"
@@ -28,13 +30,20 @@ type Options struct {
 	// MPILauncher is put before an MPI job's executable, with {processes} replaced by their number.
 	// The default is mpiexec -n {processes}, if that is on the gateway's PATH.
 	MPILauncher []string
+	// SessionDir is on the disk whose free space a guard sees.
+	SessionDir string
 }
 
-// Backend is a federation.Backend. It holds nothing: all that is known of a job is in its control folder.
-type Backend struct{ options Options }
+// Backend is a federation.Backend. All that is known of a job is in its control folder.
+type Backend struct {
+	options Options
+	meter   hostload.Meter
+}
 
 // New makes a Backend.
-func New(options Options) *Backend { return &Backend{options} }
+func New(options Options) *Backend {
+	return &Backend{options, hostload.Meter{Dir: cmp.Or(options.SessionDir, "."), Shell: shell}}
+}
 
 // Close implements federation.Backend.
 func (*Backend) Close() error { return nil }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -34,6 +35,18 @@ func (b *Backend) Probe(context.Context) (federation.Site, error) {
 		OS: "LINUX", Architecture: cmp.Or(architectures[runtime.GOARCH], "other"),
 		MPI: noLauncher == nil, Suspends: true,
 	}, nil
+}
+
+// Measure implements federation.Gauge.
+func (b *Backend) Measure(ctx context.Context) (map[string]float64, error) {
+	return b.meter.Measure(ctx)
+}
+
+func shell(ctx context.Context, args ...string) (string, error) {
+	sh := exec.CommandContext(ctx, "/bin/sh", args...)
+	sh.Env, sh.WaitDelay = []string{"PATH=" + defaultPath}, time.Second
+	printed, err := sh.Output()
+	return string(printed), err
 }
 
 // launcher is the MPI launcher's command, with an absolute path.

@@ -76,6 +76,7 @@ func slots(t *testing.T) {
 	}
 	testenv.WantEqual(t, measure(short), [2]int{8, 0})
 	testenv.WantEqual(t, measure(anywhere), [2]int{8, 3})
+	testenv.WantEqual(t, batchtest.Local(t, anywhere), [3]float64{1, 0, 1})
 	c.Run("qmod", "-d", "short.q")
 	testenv.WantEqual(t, measure(short), [2]int{0, 0})
 	testenv.WantEqual(t, measure(anywhere), [2]int{8, 3})

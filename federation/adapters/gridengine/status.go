@@ -17,6 +17,7 @@ import (
 type listedJob struct {
 	ID    string `xml:"JB_job_number"`
 	Name  string `xml:"JB_name"`
+	User  string `xml:"JB_owner"`
 	State string `xml:"state"`
 	Slots int    `xml:"slots"`
 }
@@ -45,7 +46,7 @@ func parseJobs(printed string) (entries []batch.Entry, err error) {
 		return nil, err
 	}
 	for _, j := range slices.Concat(listing.Started, listing.Pending) {
-		entry := batch.Entry{ID: j.ID, Name: j.Name, Slots: j.Slots}
+		entry := batch.Entry{ID: j.ID, Name: j.Name, User: j.User, Slots: j.Slots}
 		for _, row := range states {
 			if entry.State == batch.Unknown && strings.ContainsAny(j.State, row.letters) {
 				entry.State = row.state

@@ -120,6 +120,7 @@ func (p pool) slots(t *testing.T) {
 	gate.Reached()
 	shows(other, "5 of 16 foreign")
 	shows(own, "0 of 16 foreign")
+	testenv.WantEqual(t, [][3]float64{batchtest.Local(t, own), batchtest.Local(t, other)}, [][3]float64{{}, {1, 0, 1}})
 	gate.Open()
 	s.Await(id, job.Finished)
 

@@ -33,17 +33,26 @@ const (
 	heldForRunDuration = 47
 )
 
-const jobAttributes = "ClusterId,ProcId,JobBatchName,JobStatus,LastJobStatus,NumJobStarts,RequestCpus,HoldReasonCode,HoldReason,RemoveReason"
+const jobAttributes = "ClusterId,ProcId,JobBatchName,JobStatus,LastJobStatus,NumJobStarts,RequestCpus,HoldReasonCode,HoldReason,RemoveReason,Owner"
 
 type jobAd struct {
 	ClusterID, ProcID                                   int
 	JobStatus, LastJobStatus, NumJobStarts, RequestCpus int
 	HoldReasonCode                                      int
-	JobBatchName, HoldReason, RemoveReason              string
+	JobBatchName, HoldReason, RemoveReason, Owner       string
 }
 
 func (scheduler) List(ctx context.Context, run batch.Run) ([]batch.Entry, error) {
-	ads, err := query[jobAd](ctx, run, "condor_q", jobAttributes, "-allusers", "-constraint", `regexp("^gg", JobBatchName)`)
+	return list(ctx, run, `regexp("^gg", JobBatchName)`)
+}
+
+// ListAll implements batch.Census.
+func (scheduler) ListAll(ctx context.Context, run batch.Run) ([]batch.Entry, error) {
+	return list(ctx, run, "true")
+}
+
+func list(ctx context.Context, run batch.Run, constraint string) ([]batch.Entry, error) {
+	ads, err := query[jobAd](ctx, run, "condor_q", jobAttributes, "-allusers", "-constraint", constraint)
 	entries := make([]batch.Entry, len(ads))
 	for i, ad := range ads {
 		entries[i] = ad.entry()
@@ -75,7 +84,7 @@ func (scheduler) Inquire(ctx context.Context, run batch.Run, id string) (batch.E
 
 // entry describes a job that is in the queue.
 func (ad *jobAd) entry() batch.Entry {
-	entry := batch.Entry{ID: fmt.Sprintf("%d.%d", ad.ClusterID, ad.ProcID), Name: ad.JobBatchName, Slots: ad.RequestCpus}
+	entry := batch.Entry{ID: fmt.Sprintf("%d.%d", ad.ClusterID, ad.ProcID), Name: ad.JobBatchName, User: ad.Owner, Slots: ad.RequestCpus}
 	switch ad.JobStatus {
 	case idle:
 		entry.State = batch.Queued

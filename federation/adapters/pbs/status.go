@@ -86,6 +86,7 @@ func (scheduler) Inquire(ctx context.Context, run batch.Run, id string) (batch.E
 func entryOf(j object) batch.Entry {
 	state, comment := j.attributes["job_state"], j.attributes["comment"]
 	entry := batch.Entry{ID: j.name, Name: j.attributes["Job_Name"], State: states[state], Slots: j.number("Resource_List.ncpus")}
+	entry.User, _, _ = strings.Cut(j.attributes["Job_Owner"], "@")
 	exit := j.number("Exit_status")
 	limit, overLimit := limits[exit]
 	switch {

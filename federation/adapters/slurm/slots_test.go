@@ -35,6 +35,7 @@ func slots(t *testing.T) {
 	publishes(8, 3)
 	testenv.WantEqual(t, testenv.Must(part.Probe(t.Context())).Foreign, 0)
 	testenv.WantEqual(t, testenv.Must(whole.Probe(t.Context())).Foreign, 5)
+	testenv.WantEqual(t, [][3]float64{batchtest.Local(t, part), batchtest.Local(t, whole)}, [][3]float64{{1, 0, 1}, {2, 0, 2}})
 
 	c.Run("scontrol", "update", "nodename=n1", "state=drain", "reason=test")
 	publishes(4, 2)

@@ -130,3 +130,13 @@ func TestAProbeSaysWhatIsWrongWithTheHost(t *testing.T) {
 		})
 	}
 }
+
+func TestTheHostsLoadIsMeasured(t *testing.T) {
+	t.Parallel()
+	backend := ssh.New(optionsFor(sshd.Start(t)))
+	defer backend.Close()
+	measured := testenv.Must(backend.Measure(t.Context()))
+	if len(measured) != 5 || measured["free_memory_bytes"] < 1<<20 || measured["free_disk_bytes"] < 1<<20 {
+		t.Errorf("the variables are %v", measured)
+	}
+}

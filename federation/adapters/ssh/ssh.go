@@ -9,6 +9,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/batch"
+	"gridgate/federation/adapters/internal/hostload"
 )
 
 const (
@@ -35,14 +36,22 @@ type Backend struct {
 	*batch.Backend
 	keepers     *keepers
 	hasLauncher bool
+	meter       hostload.Meter
 }
 
 // New makes a Backend. It does not touch the network.
 func New(options Options) *Backend {
 	k := &keepers{slots: options.Slots}
-	return &Backend{keepers: k, hasLauncher: len(options.MPILauncher) > 0, Backend: batch.New(k, batch.Options{
+	b := &Backend{keepers: k, hasLauncher: len(options.MPILauncher) > 0, Backend: batch.New(k, batch.Options{
 		Host: NewHost(options.Login), MPILauncher: options.MPILauncher, Poll: cmp.Or(options.Poll, time.Second), ExitWait: exitWait,
 	})}
+	b.meter = hostload.Meter{Dir: ".", Shell: b.Shell}
+	return b
+}
+
+// Measure implements federation.Gauge.
+func (b *Backend) Measure(ctx context.Context) (map[string]float64, error) {
+	return b.meter.Measure(ctx)
 }
 
 // Probe implements federation.Backend. The slots are the gateway's own to count, so they are no shared leaf.

@@ -97,7 +97,9 @@ const (
 // Entry is what a batch system says of one job.
 type Entry struct {
 	ID, Name string
-	State    State
+	// User owns it. A Census may leave it out of List.
+	User  string
+	State State
 	// Slots counts those that it holds or asks for.
 	Slots int
 	// Failure says why the site cut short a job that is Stuck or Ended. It beats the script's exit record, so

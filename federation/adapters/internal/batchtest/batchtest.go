@@ -74,3 +74,10 @@ func (p *prepared) Submit(ctx context.Context, task *federation.Task) (federatio
 	}
 	return p.Backend.Submit(ctx, task)
 }
+
+// Local is the running jobs, the waiting ones and the users that a backend counts as not its own.
+func Local(t testing.TB, backend federation.Backend) [3]float64 {
+	t.Helper()
+	measured := testenv.Must(backend.(federation.Gauge).Measure(t.Context()))
+	return [3]float64{measured[federation.LocalJobsRunning], measured[federation.LocalJobsWaiting], measured[federation.LocalUsers]}
+}
