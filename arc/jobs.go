@@ -82,7 +82,7 @@ func (h *handler) jobs(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.replyForEach(len(ids), func(i int, part *etree.Element) {
+	return c.replyForEach(len(ids), act.right != certs.Read, func(i int, part *etree.Element) {
 		status, reason := addText(part, "status-code", strconv.Itoa(act.status)), addText(part, "reason", act.reason)
 		addText(part, "id", string(ids[i]))
 		j, err := h.job(c, act.right, ids[i])
@@ -104,12 +104,16 @@ func (h *handler) jobs(c *call) error {
 }
 
 // replyForEach answers with 201 even to a query, since clients drop the job on a 200.
-func (c *call) replyForEach(n int, fill func(i int, part *etree.Element)) error {
+func (c *call) replyForEach(n int, writes bool, fill func(i int, part *etree.Element)) error {
 	root := etree.NewElement("jobs")
 	var filling errgroup.Group
 	filling.SetLimit(concurrentWrites)
 	for i := range n {
 		part := root.CreateElement("job")
+		if !writes || n == 1 {
+			fill(i, part)
+			continue
+		}
 		filling.Go(func() error {
 			fill(i, part)
 			return nil

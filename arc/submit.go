@@ -34,7 +34,7 @@ func (h *handler) submit(c *call, body []byte) error {
 			return err
 		}
 	}
-	return c.replyForEach(len(requests), func(i int, part *etree.Element) {
+	return c.replyForEach(len(requests), true, func(i int, part *etree.Element) {
 		id, err := h.submitOne(c.request.Context(), c, requests[i])
 		if err != nil {
 			refused := h.explain(err)

@@ -58,6 +58,7 @@ type Federation struct {
 	watchers watchers
 	proxies  parsedProxies
 	memory   memory.Memory
+	rush     rush
 	tender   tender
 
 	placement, outbox, deadlines, lapses, tickets, learnt alarm

@@ -41,6 +41,7 @@ func newPlacer() *placer { return &placer{throttle: rate.NewLimiter(rate.Inf, 1)
 // placeJobs binds waiting jobs to backends, whenever either changes.
 func (f *Federation) placeJobs(ctx context.Context) {
 	for p := newPlacer(); ; {
+		f.rush.giveWay(ctx)
 		retry, err := f.placeRound(ctx, p)
 		if err != nil {
 			f.warn(ctx, "placing jobs failed", err)

@@ -60,6 +60,7 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 	if err := maySubmit(who); err != nil {
 		return nil, err
 	}
+	defer f.rush.enter()()
 	repeatKey := repeatKeyOf(who.Name, submission.Key)
 	if first, err := f.repeated(ctx, repeatKey); first != nil || err != nil {
 		return first, err
