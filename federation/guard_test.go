@@ -24,8 +24,8 @@ type gauged struct {
 	measures  int
 }
 
-func newGauged(name string, slots int, edit func(*federation.BackendSettings)) *gauged {
-	g := &gauged{scripted: newScripted(name, slots), variables: map[string]float64{"load": 0, federation.LocalUsers: 0}}
+func newGauged(edit func(*federation.BackendSettings)) *gauged {
+	g := &gauged{scripted: newScripted("desk", 9), variables: map[string]float64{"load": 0, federation.LocalUsers: 0}}
 	g.site.Suspends = true
 	g.with(func(s *federation.BackendSettings) {
 		s.Backend, s.Guard = g, &federation.Guard{Every: 5 * time.Millisecond, Cancel: "load > 25", Suspend: "load < 0", Resume: "load < 15"}
@@ -68,7 +68,7 @@ func firstBackend(t *testing.T, s *fedtest.Site) string {
 }
 
 func TestAGuardEvictsAndStaysClosedAcrossARestart(t *testing.T) {
-	desk, other := newGauged("desk", 9, nil), newScripted("other", 1)
+	desk, other := newGauged(nil), newScripted("other", 1)
 	s := start(t, func(s *fedtest.Site) { s.Settings.Retry.Moves = 1 }, desk.scripted, other)
 	desk.set(t, "load", 20)
 	once, tiedSpec := program(1), wishing(program(1, "desk"), "checkpoints", "state, none")
@@ -99,7 +99,7 @@ func TestAGuardEvictsAndStaysClosedAcrossARestart(t *testing.T) {
 }
 
 func TestAGuardResumesOnlyWhatItSuspended(t *testing.T) {
-	desk := newGauged("desk", 9, nil)
+	desk := newGauged(nil)
 	s := start(t, nil, desk.scripted)
 	guarded, own := s.Await(s.Accept(program(1)), job.Running).ID, s.Await(s.Accept(program(1)), job.Running).ID
 	testenv.Must(s.Suspend(t.Context(), s.Alice, own))
@@ -118,7 +118,7 @@ func TestAGuardResumesOnlyWhatItSuspended(t *testing.T) {
 }
 
 func TestAFaultyMeasurementCancelsNothing(t *testing.T) {
-	desk := newGauged("desk", 9, nil)
+	desk := newGauged(nil)
 	s := start(t, nil, desk.scripted)
 	running := s.Await(s.Accept(program(1)), job.Running).ID
 	desk.shows(t, func() { desk.variables["load"], desk.fault = 99, errors.New("no answer") })
@@ -132,7 +132,7 @@ func TestAFaultyMeasurementCancelsNothing(t *testing.T) {
 }
 
 func TestLimitsCountLocalUseAndShrinkTheSlots(t *testing.T) {
-	desk := newGauged("desk", 9, func(s *federation.BackendSettings) { s.Admission = federation.Admission{MaxUsers: 3, MaxJobs: 5} })
+	desk := newGauged(func(s *federation.BackendSettings) { s.Admission = federation.Admission{MaxUsers: 3, MaxJobs: 5} })
 	s := start(t, nil, desk.scripted)
 	desk.set(t, federation.LocalJobsWaiting, 2)
 	s.Await(s.Accept(program(2)), job.Running)
@@ -151,7 +151,7 @@ func TestWhenFullRefuses(t *testing.T) {
 	refusing := func(s *federation.BackendSettings) {
 		s.Admission = federation.Admission{MaxGridJobs: 1, RefuseWhenFull: true}
 	}
-	desk := newGauged("desk", 9, refusing)
+	desk := newGauged(refusing)
 	s := start(t, func(s *fedtest.Site) { s.Settings.Retry.Moves = 3 }, desk.scripted, newScripted("other", 1).with(refusing))
 	desk.set(t, "load", 0)
 	first := s.Await(s.Accept(program(1, "desk")), job.Running).ID

@@ -48,11 +48,12 @@ func (tp *tape) lives() {
 	running := testenv.Must(tp.submit("short", "gg-running", endless, wide, job.Batch{ChargeAccount: "a project"}))
 	held := testenv.Must(tp.submit("", "gg-held", endless, job.Spec{GPUs: 1}, job.Batch{Flags: []string{"-h"}}))
 	failed := testenv.Must(tp.submit("", "gg-failed", "#PBS -q closed\nexit 1", job.Spec{}, job.Batch{}))
-	testenv.WantEqual(t, tp.await(failed, batch.Ended), batch.Entry{ID: failed, Name: "gg-failed", State: batch.Ended, Slots: 1})
+	testenv.WantEqual(t, tp.await(failed, batch.Ended), batch.Entry{ID: failed, Name: "gg-failed", User: "nobody", State: batch.Ended, Slots: 1})
 	tp.wantCode(tp.await(late, batch.Ended).Failure, job.TimeLimit, "wall time")
 
 	testenv.WantEqual(t, testenv.Must(scheduler{}.List(t.Context(), tp.run)), []batch.Entry{
-		{ID: running, Name: "gg-running", State: batch.Running, Slots: 4}, {ID: held, Name: "gg-held", State: batch.Queued, Slots: 1},
+		{ID: running, Name: "gg-running", User: "nobody", State: batch.Running, Slots: 4},
+		{ID: held, Name: "gg-held", User: "nobody", State: batch.Queued, Slots: 1},
 	})
 	cluster := testenv.Must(tp.survey("short"))
 	testenv.WantEqual(t, cluster.Site, federation.Site{Hosts: 1, MemoryBytes: 16 << 30, WallTime: 600, GPUs: 2, HasQueue: true})
