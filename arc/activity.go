@@ -73,11 +73,15 @@ func (h *handler) addInfo(ctx context.Context, _ *call, j *job.Job, part *etree.
 func (h *handler) activity(ctx context.Context, j *job.Job) *etree.Element {
 	e, spec := etree.NewElement("ComputingActivity"), j.Spec.Expand(job.Places{Home: ".", Session: "."})
 	e.CreateAttr("xmlns", info.GLUE2Namespace)
-	var exitCode, restartState, used string
+	var exitCode, restartState, used, cpu, memory string
 	var started, ended, erased, proxyEnd time.Time
 	if attempt := j.Attempt(); attempt != nil && !attempt.Started.IsZero() {
 		started = attempt.Started
 		used = fmt.Sprint(int64(cmp.Or(attempt.Ended, time.Now()).Sub(started).Seconds()))
+		if seconds := attempt.Used.CPUSeconds; seconds != nil {
+			cpu = fmt.Sprintf("%.0f", *seconds)
+		}
+		memory = positive((attempt.Used.PeakMemoryBytes + 1<<10 - 1) >> 10) // A-REX gives kB, where GLUE says MB
 	}
 	if j.State.Final() {
 		ended, erased = j.History[len(j.History)-1].Time, j.Deadline
@@ -103,6 +107,7 @@ func (h *handler) activity(ctx context.Context, j *job.Job) *etree.Element {
 		[2]string{"RequestedSlots", positive(spec.SlotCount())},
 		[2]string{"StdIn", spec.Stdin}, [2]string{"StdOut", spec.Stdout}, [2]string{"StdErr", spec.Stderr}, [2]string{"LogDir", j.Notes[logDirNote]},
 		[2]string{"Queue", cmp.Or(append(spec.Queues, job.AnyQueue)...)}, [2]string{"UsedTotalWallTime", used},
+		[2]string{"UsedTotalCPUTime", cpu}, [2]string{"UsedMainMemory", memory},
 		[2]string{"SubmissionTime", stamp(j.Submitted())}, [2]string{"StartTime", stamp(started)}, [2]string{"EndTime", stamp(ended)},
 		[2]string{"WorkingAreaEraseTime", stamp(erased)}, [2]string{"ProxyExpirationTime", stamp(proxyEnd)},
 	)

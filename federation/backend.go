@@ -117,6 +117,8 @@ type Status struct {
 	// With job.Unsupported and job.Refused the program never ran, for a fault of the job or of the site.
 	// With job.SiteFailed it may have, and is known to be dead. The last two count against the backend.
 	Failure *job.Error
+	// Used is what a task that is over has used, as far as that was measured.
+	Used job.Consumption
 }
 
 // Ended is the Status of a task that was refused or cut short.

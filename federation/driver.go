@@ -172,6 +172,7 @@ func (d *driver) record(ctx context.Context, status Status) error {
 			}
 			return
 		}
+		j.Attempt().Used = status.Used.Credible()
 		status, moved := status, false
 		if isEvicted(j) {
 			moved, status = d.evict(ctx, j, status)

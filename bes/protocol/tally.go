@@ -26,6 +26,7 @@ func writeAccount(status *etree.Element, summary job.Summary) {
 	if summary.Cost != 0 {
 		gg.AddText(status, "Cost", summary.Cost.String())
 	}
+	writeUsed(status, summary.Used)
 	if summary.Sweep != nil {
 		e := gg.Add(status, "Sweep")
 		for _, part := range partsOf(summary.Sweep) {
@@ -36,6 +37,7 @@ func writeAccount(status *etree.Element, summary job.Summary) {
 
 func readAccount(status *etree.Element, summary *job.Summary) {
 	summary.Cost, _ = job.ParseMoney(gg.Text(status, "Cost")) // only a gridgate says
+	summary.Used = readUsed(status)
 	if e := gg.Child(status, "Sweep"); e != nil {
 		summary.Sweep = &job.Tally{Cost: summary.Cost}
 		for _, part := range partsOf(summary.Sweep) {

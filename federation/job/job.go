@@ -150,6 +150,9 @@ type Attempt struct {
 	// Evicted says that its backend's guard has cancelled it, and Guarded that the guard has suspended it.
 	Evicted bool `json:"evicted,omitempty"`
 	Guarded bool `json:"guarded,omitempty"`
+	// Used is what its backend measured. Accounted says that it has left its usage record.
+	Used      Consumption `json:"used,omitzero"`
+	Accounted bool        `json:"accounted,omitempty"`
 	// Stays says that the backend would not give the job back.
 	Stays bool `json:"stays,omitempty"`
 	// Failure says why it was given up for another.

@@ -22,6 +22,8 @@ type Summary struct {
 	Code      Code      `json:"code,omitempty"`
 	Submitted time.Time `json:"submitted,omitzero"`
 	Cost      Money     `json:"cost,omitempty"`
+	// Used is what its latest attempt has used, once that has ended.
+	Used Consumption `json:"used,omitzero"`
 	// Sweep is set for one.
 	Sweep *Tally `json:"sweep,omitempty"`
 	// Moves lists the backends that the job has left for another, in order.
@@ -44,6 +46,7 @@ func (j *Job) Summary() Summary {
 		summary.Cost = j.Tally.Cost
 	}
 	for _, attempt := range j.Attempts {
+		summary.Used = attempt.Used
 		if attempt.Failure != nil {
 			summary.Moves = append(summary.Moves, Move{attempt.Backend, attempt.Failure.Message})
 		}

@@ -53,7 +53,7 @@ func Run(t *testing.T, harness Harness) {
 		{"Signal", signal}, {"Unstartable", unstartable}, {"Files", files}, {"ListedOutputs", listedOutputs}, {"Copies", copies},
 		{"Cancel", cancelRunning}, {"CancelAtOnce", cancelAtOnce}, {"Suspend", suspend}, {"Proxy", proxy},
 		{"RunsThroughRestart", runsThroughRestart}, {"EndsDuringRestart", endsDuringRestart},
-		{"LostReply", lostReply}, {"RacingSubmits", racingSubmits}, {"DiesAfterSubmit", diesAfterSubmit},
+		{"LostReply", lostReply}, {"RacingSubmits", racingSubmits}, {"DiesAfterSubmit", diesAfterSubmit}, {"Consumption", consumption},
 	} {
 		running.Go(func() error {
 			t.Run(c.name, func(t *testing.T) {

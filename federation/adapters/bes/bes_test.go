@@ -46,7 +46,7 @@ func TestSuiteAtAStandardSite(t *testing.T) {
 		TrustDir: site.CA.TrustDir,
 		Lacks: map[string]string{
 			"Signal": "BES tells no signal", "Unstartable": "BES gives a failure no code", "WallTime": "BES gives a failure no code",
-			"Proxy": "BES cannot replace a running job's file",
+			"Proxy": "BES cannot replace a running job's file", "Consumption": "BES tells no CPU time",
 		},
 	})
 }

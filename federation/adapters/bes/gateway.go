@@ -119,7 +119,7 @@ func (b *Backend) upload(ctx context.Context, task *federation.Task, activity cl
 
 // endAtGateway brings the job's files back before it lets the job end here.
 func (b *Backend) endAtGateway(ctx context.Context, task *federation.Task, end job.Summary) (federation.Status, error) {
-	status := federation.Status{State: job.Finished, ExitCode: end.ExitCode, Signal: end.Signal}
+	status := federation.Status{State: job.Finished, ExitCode: end.ExitCode, Signal: end.Signal, Used: end.Used}
 	switch failure := (&job.Error{Code: end.Code, Message: end.Reason}); {
 	case end.State == job.Finished:
 	case end.State == job.Cancelled:

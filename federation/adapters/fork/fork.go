@@ -108,7 +108,7 @@ func (b *Backend) plan(task *federation.Task) (*shepherd.Plan, *job.Error) {
 }
 
 func statusOf(report shepherd.Report) federation.Status {
-	status := federation.Status{State: report.State, ExitCode: report.ExitCode, Signal: report.Signal, Failure: report.Failure}
+	status := federation.Status{State: report.State, ExitCode: report.ExitCode, Signal: report.Signal, Failure: report.Failure, Used: report.Used}
 	if report.PID != 0 {
 		status.Handle = strconv.Itoa(report.PID)
 	}

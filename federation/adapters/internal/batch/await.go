@@ -156,6 +156,9 @@ func (b *Backend) settleEnd(
 		}
 	}
 	status := federation.Status{State: job.Finished}
+	if o != nil {
+		status.Used = o.status.Used
+	}
 	switch {
 	case task.Job.Stop != nil:
 	case entry.Failure != nil:

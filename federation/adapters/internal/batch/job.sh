@@ -77,10 +77,13 @@ gg_copies() {
 		gg_copy
 		return
 	fi
-	while [ "$gg_count" -gt 0 ]; do
-		(trap : $gg_signals && gg_copy) &
-		gg_count=$((gg_count - 1))
-	done | {
+	{
+		while [ "$gg_count" -gt 0 ]; do
+			(trap : $gg_signals && gg_copy) &
+			gg_count=$((gg_count - 1))
+		done
+		wait
+	} | {
 		trap '' $gg_signals
 		gg_first='exit 0'
 		while read -r gg_line; do
@@ -114,7 +117,10 @@ gg_run() {
 	# Appending lets copies, and the two streams, share a file.
 	{ $gg_append || true >"$gg_stdout"; } && command exec 4>>"$gg_stdout" || gg_fail stdout
 	{ $gg_append || true >"$gg_stderr"; } && command exec 5>>"$gg_stderr" || gg_fail stderr
+	gg_clock
 	gg_copies >&9
+	# What a launcher starts need not be a child of this script.
+	[ -n "$gg_launcher" ] || gg_measure >"$gg_stem.used"
 }
 
 gg_main() {
@@ -131,7 +137,12 @@ gg_main() {
 		if [ "$gg_outcome" = prologue ]; then gg_outcome="prologue $(tail -c 300 "$gg_stem.prologue")"; fi
 		gg_return
 	fi
-	gg_record "$gg_mood ${gg_outcome:-killed}
+	gg_used=
+	if [ -f "$gg_stem.used" ]; then
+		while read -r gg_line; do gg_used="$gg_used $gg_line"; done <"$gg_stem.used"
+	fi
+	gg_record "used $gg_used
+$gg_mood ${gg_outcome:-killed}
 end"
 	# Batch systems give other codes a meaning: Grid Engine runs a job again after 99, and holds it after 100.
 	[ "$gg_outcome" = 'exit 0' ] || exit 1

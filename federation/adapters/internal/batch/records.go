@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/meter"
 	"gridgate/federation/job"
 )
 
@@ -82,15 +83,19 @@ func (b *Backend) readOutcome(ctx context.Context, task *federation.Task) (*outc
 	return parseOutcome(string(text), task), nil
 }
 
-// parseOutcome reads "calm|disturbed WORD DETAIL" and a last line "end".
+// parseOutcome reads a line "used FIGURES" if there is one, "calm|disturbed WORD DETAIL", and a last line "end".
 func parseOutcome(text string, task *federation.Task) *outcome {
 	text, whole := strings.CutSuffix(text, "\nend\n")
+	var used string
+	if strings.HasPrefix(text, "used ") {
+		used, text, _ = strings.Cut(text, "\n")
+	}
 	mood, text, _ := strings.Cut(text, " ")
 	word, detail, _ := strings.Cut(text, " ")
 	if !whole {
 		return nil
 	}
-	o := &outcome{status: federation.Status{State: job.Finished}, disturbed: mood != "calm"}
+	o := &outcome{status: federation.Status{State: job.Finished, Used: meter.Read(used)}, disturbed: mood != "calm"}
 	code, err := strconv.Atoi(detail)
 	if err != nil || (word != "exit" && word != "signal") {
 		o.status.Failure = scriptFailure(word, oneLine(detail), task)

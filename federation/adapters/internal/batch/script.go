@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/meter"
 	"gridgate/federation/job"
 )
 
@@ -76,7 +77,7 @@ func (b *Backend) script(ctx context.Context, task *federation.Task, session str
 		return nil, err
 	}
 	w := &writer{task: task}
-	w.line("#!/bin/sh\ngg_id=\"%s\"\n%s", b.dialect.JobID, commonScript)
+	w.line("#!/bin/sh\ngg_id=\"%s\"\n%s", b.dialect.JobID, meter.Script+commonScript)
 	w.set("token", task.Token)
 	if !b.options.Unshared {
 		w.line("%s\ngg_ignored= gg_session=%s", sharedScript, Quote(session))

@@ -12,6 +12,7 @@ gg_fail() { gg_outcome "$1"; exit 1; }
 gg_pack() {
 	cd "$gg_root" || exit 1
 	gg_outcome exit 0
+	cat state/copy*/used >state/used 2>/dev/null
 	gg_outputs
 }
 
@@ -22,10 +23,22 @@ gg_print() {
 	done
 	printf '\n%s\n' "$gg_marker"
 	# What follows the archive says why it is not whole. Status 1 is only a file that changed.
-	{ tar chf - state/outcome "$@" 2>state/tar; [ $? -le 1 ] || cat state/tar; } | gzip -1
+	{ tar chf - state/outcome state/used "$@" 2>state/tar; [ $? -le 1 ] || cat state/tar; } | gzip -1
 }
 
-gg_signal() { kill -s "$1" -- "-$gg_pid" 2>/dev/null || kill -s "$1" "$gg_pid" 2>/dev/null; }
+# The program is this subshell's only child, so that it can be measured.
+gg_watch() {
+	gg_clock
+	(gg_program) &
+	trap '' TERM INT HUP XCPU
+	echo $! >"$gg_own/pid"
+	wait $!
+	echo $? >"$gg_own/code"
+	gg_measure >"$gg_own/used"
+}
+
+gg_signal_group() { read -r gg_pid <"$gg_own/pid" && kill -s "$1" -- "-$gg_pid"; } 2>/dev/null
+gg_signal() { gg_signal_group "$1" || kill -s "$1" "$gg_pid" 2>/dev/null; }
 
 # gg_sleep ends its sleep too when it is told to end.
 gg_sleep() {
@@ -60,7 +73,7 @@ until mkdir "state/copy$gg_copy" 2>/dev/null; do
 done
 
 trap gg_ended TERM INT HUP XCPU
-gg_helpers= gg_pid= gg_stopped=
+gg_helpers= gg_pid= gg_stopped= gg_own=$gg_state/copy$gg_copy
 if [ "$gg_copy" = 1 ]; then
 	[ ! -f in.tar ] || { tar xf in.tar && rm -f in.tar; } >&2 || gg_outcome refused
 	(gg_prepare)
@@ -76,23 +89,24 @@ until [ -f state/ready ] || [ -n "$gg_stopped" ]; do sleep 1; done
 if [ -f state/sound ] && [ -z "$gg_stopped" ] && [ "$gg_copy" -le "$gg_processes" ]; then
 	# A session of its own lets all of the program's children be ended, and nothing else.
 	gg_setsid=$(command -v setsid)
-	(gg_program) >/dev/null &
-	gg_pid=$!
+	(gg_watch) >/dev/null &
+	gg_watcher=$!
 	if [ "$gg_wall" -gt 0 ]; then
 		(gg_sleep "$gg_wall" && { gg_outcome time-limit; kill $$; }) >/dev/null 2>&1 &
 		gg_helpers="$gg_helpers $!"
 	fi
-	[ -n "$gg_stopped" ] || wait "$gg_pid"
-	gg_code=$?
+	[ -n "$gg_stopped" ] || wait "$gg_watcher"
 	if [ -n "$gg_stopped" ]; then
 		gg_signal TERM
 		(gg_sleep 2 && gg_signal KILL) >/dev/null 2>&1 &
 		gg_helpers="$gg_helpers $!"
-		wait "$gg_pid"
+		wait "$gg_watcher"
+	elif ! read -r gg_code <"$gg_own/code"; then
+		gg_outcome system-cancelled
 	elif [ "$gg_code" != 0 ]; then
 		gg_outcome exit "$gg_code"
 	fi
-	kill -s KILL -- "-$gg_pid" 2>/dev/null
+	gg_signal_group KILL
 fi
 trap '' TERM INT HUP XCPU
 [ -z "$gg_helpers" ] || kill $gg_helpers 2>/dev/null

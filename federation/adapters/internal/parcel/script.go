@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/meter"
 	"gridgate/federation/job"
 )
 
@@ -75,7 +76,7 @@ func scriptOf(task *federation.Task, outputURL string, proxyRefresh time.Duratio
 		function.body()
 		s.line("}")
 	}
-	return s.String() + runner
+	return s.String() + meter.Script + runner
 }
 
 func (s *script) prepare() {

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/meter"
 	"gridgate/federation/job"
 	"gridgate/internal/runas"
 )
@@ -66,7 +67,7 @@ type unpacker struct {
 
 func (u *unpacker) read(ctx context.Context, stream io.Reader) (federation.Status, error) {
 	const longestText = 64 << 10
-	var outcome []byte
+	var outcome, used []byte
 	var undelivered *job.Error
 	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
@@ -81,6 +82,8 @@ func (u *unpacker) read(ctx context.Context, stream io.Reader) (federation.Statu
 		}
 		if header.Name == "state/outcome" {
 			outcome, _ = io.ReadAll(io.LimitReader(archive, longestText)) // a break shows at the next header
+		} else if header.Name == "state/used" {
+			used, _ = io.ReadAll(io.LimitReader(archive, 16*longestText))
 		} else if err := u.extract(ctx, header, archive); err != nil && undelivered == nil {
 			undelivered = job.Errorf(job.StageOutFailed, "storing what the site sent: %v", err).In("stage_out")
 		}
@@ -96,7 +99,7 @@ func (u *unpacker) read(ctx context.Context, stream io.Reader) (federation.Statu
 		undelivered = job.Errorf(job.StageOutFailed, "the outputs could not all be read at the site: %.300q", complaint).In("stage_out")
 	}
 	status := statusOf(strings.TrimSpace(string(outcome)), &u.task.Spec)
-	if status.Failure == nil {
+	if status.Used = meter.Read(string(used)); status.Failure == nil {
 		status.Failure = undelivered
 	}
 	return status, nil

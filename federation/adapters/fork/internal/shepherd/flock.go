@@ -19,6 +19,7 @@ const (
 // flock is a job's processes.
 type flock struct {
 	claim *claim
+	meter *meter
 	// running holds the copies that have not ended.
 	running map[int]bool
 	// worst is the end of the first copy that did not exit 0, or else of any.
@@ -129,7 +130,7 @@ func (f *flock) outcome() Report {
 			report.Signal = int(f.worst.Signal())
 			code = 128 + report.Signal
 		}
-		report.ExitCode = &code
+		report.ExitCode, report.Used = &code, f.meter.read()
 	}
 	return report
 }

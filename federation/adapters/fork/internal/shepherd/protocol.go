@@ -49,6 +49,8 @@ type Report struct {
 	ExitCode *int       `json:"exit_code,omitempty"`
 	Signal   int        `json:"signal,omitempty"`
 	Failure  *job.Error `json:"failure,omitempty"`
+	// Used comes with the last report of a program that ran.
+	Used job.Consumption `json:"used,omitzero"`
 	// Unclaimed marks the failure to take a claim, which says nothing of what another shepherd does.
 	Unclaimed bool `json:"unclaimed,omitempty"`
 }

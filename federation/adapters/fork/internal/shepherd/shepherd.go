@@ -53,7 +53,7 @@ func tend() {
 	}
 
 	go held.answer()
-	f := &flock{claim: held, remaining: plan.WallTime}
+	f := &flock{claim: held, meter: startMeter(), remaining: plan.WallTime}
 	if f.running, f.failure = launch(plan); f.failure != nil {
 		f.schedule(syscall.SIGKILL, 0) // for the copies that did start
 	} else {
