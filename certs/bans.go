@@ -3,6 +3,8 @@ package certs
 import (
 	"fmt"
 	"log/slog"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -20,24 +22,34 @@ type banFile struct {
 	mu         sync.Mutex
 	file       watchedFile
 	bans       []ban
+	problems   []error
 	unreadable error
 }
 
-func parseBans(text string) (bans []ban) {
-	for line := range strings.Lines(text) {
-		line = strings.Trim(strings.TrimSpace(line), "“”")
+// commaDN is a DN as RFC 2253 or OpenSSL writes it, which no name here equals.
+var commaDN = regexp.MustCompile(`^[A-Za-z]+ ?=.*=`)
+
+// parseBans also reports the lines that are unlikely to ban whom they are meant to.
+func parseBans(path, text string) (bans []ban, problems []error) {
+	for i, line := range strings.Split(text, "\n") {
+		line = straightQuotes.Replace(strings.TrimSpace(line))
 		if m := quotedGridmapDN.FindStringSubmatch(line); m != nil {
 			line = gridmapEscapes.Replace(m[1])
 		} else {
 			line, _, _ = strings.Cut(" "+strings.ReplaceAll(line, "\t", " "), " #")
-			line = strings.Trim(strings.TrimSpace(line), `"“”`)
+			line = strings.Trim(strings.TrimSpace(line), `"'`)
+		}
+		if commaDN.MatchString(line) {
+			problems = append(problems, fmt.Errorf("%s line %d bans no certificate: write the DN in slash form, such as /DC=org/CN=alice", path, i+1))
 		}
 		if line != "" {
 			bans = append(bans, ban{compilePattern(line), compileWildcard(shortFQAN(line))})
 		}
 	}
-	return bans
+	return bans, problems
 }
+
+var straightQuotes = strings.NewReplacer("“", `"`, "”", `"`)
 
 // current keeps the last list while the file cannot be read, since that must lift no ban.
 func (b *banFile) current() (bans []ban, unreadable error) {
@@ -50,7 +62,11 @@ func (b *banFile) current() (bans []ban, unreadable error) {
 		b.unreadable = fmt.Errorf("the ban list cannot be read: %w", err)
 		b.log.Error("the ban list cannot be read, so the last one stays in force", "error", err)
 	} else if changed {
-		b.bans, b.unreadable = parseBans(decodeText(content)), nil
+		b.unreadable = nil
+		b.bans, b.problems = parseBans(b.file.path, decodeText(content))
+		for _, problem := range b.problems {
+			b.log.Warn("the ban list has a mistake", "error", problem)
+		}
 	}
 	return b.bans, b.unreadable
 }
@@ -66,6 +82,13 @@ func (b *banFile) check(p *proof) error {
 		}
 	}
 	return nil
+}
+
+// BanProblems lists the lines of the ban list that cannot work, each with its number.
+func (a *Authenticator) BanProblems() []error {
+	a.bans.mu.Lock()
+	defer a.bans.mu.Unlock()
+	return slices.Clone(a.bans.problems)
 }
 
 // Banned says why an owner, or its VO, may start no job. The VO may be empty.

@@ -73,6 +73,7 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 	auth, err := certs.NewAuthenticator(trust, certs.AuthOptions{Policy: cfg.Identity})
 	if c.noteAll(Fault, "identity", err); err == nil {
 		c.noteAll(Fault, "identity.gridmap", auth.Problems()...)
+		c.noteAll(Fault, "identity.bans", auth.BanProblems()...)
 		c.checkAccounts(auth.Mappings())
 		if trust != nil {
 			c.noteAll(Warning, "identity.issuers", auth.CheckIssuers(ctx)...)
