@@ -131,7 +131,7 @@ func (c *configuration) facts(m *member, j *job.Job, spec *job.Spec) *expression
 		Name: m.shown, Type: m.Type, OS: site.OS, Architecture: site.Architecture, Slots: site.Slots, GPUs: site.GPUs, MemoryBytes: site.MemoryBytes,
 		Runtimes: m.runtimes(), Labels: m.labels, Price: units(attributes.Price), Speed: attributes.speed(), Priority: attributes.Priority,
 		Job: expression.Job{
-			Name: spec.Name, Owner: j.Owner, VO: j.VO, Application: spec.Application, Slots: spec.SlotCount(), GPUs: spec.GPUs,
+			Name: clip(spec.Name), Owner: clip(j.Owner), VO: clip(j.VO), Application: clip(spec.Application), Slots: spec.SlotCount(), GPUs: spec.GPUs,
 			MemoryBytes: spec.MemoryBytes, WallTime: int64(spec.WallTime), Terms: spec.Wishes.Terms,
 		},
 	}
@@ -142,6 +142,12 @@ func (c *configuration) facts(m *member, j *job.Job, spec *job.Spec) *expression
 		facts.GridWay = c.asGridWayHost(m, j)
 	}
 	return facts
+}
+
+// clip keeps the cost of an expression from growing with the job's texts.
+func clip(text string) string {
+	const mostBytes = 512
+	return text[:min(len(text), mostBytes)]
 }
 
 func units(amount job.Money) float64 { return float64(amount) / float64(job.Unit) }

@@ -38,25 +38,6 @@ type Expression struct {
 	names []string
 }
 
-// inspector collects the variables of a tree, and the first thing in it whose cost has no bound.
-type inspector struct {
-	names     []string
-	unbounded ast.Node
-}
-
-func (in *inspector) Visit(node *ast.Node) {
-	switch n := (*node).(type) {
-	case *ast.IdentifierNode:
-		in.names = append(in.names, n.Value)
-	case *ast.VariableDeclaratorNode, *ast.PredicateNode:
-		in.unbounded = n
-	case *ast.BinaryNode:
-		if n.Operator == ".." {
-			in.unbounded = n
-		}
-	}
-}
-
 func parse(text string) (ast.Node, []string, error) {
 	if len(text) > maxBytes {
 		return nil, nil, fmt.Errorf("is longer than %d bytes", maxBytes)
@@ -66,9 +47,8 @@ func parse(text string) (ast.Node, []string, error) {
 		return nil, nil, placed(err)
 	}
 	var in inspector
-	if ast.Walk(&tree.Node, &in); in.unbounded != nil {
-		fault := &file.Error{Location: in.unbounded.Location(), Message: "ranges, loops and let are not allowed"}
-		return nil, nil, placed(fault.Bind(file.NewSource(text)))
+	if ast.Walk(&tree.Node, &in); in.fault != nil {
+		return nil, nil, placed(in.fault.Bind(file.NewSource(text)))
 	}
 	return tree.Node, in.names, nil
 }

@@ -45,6 +45,7 @@ func TestBadExpressionsAreRefusedWithTheirPosition(t *testing.T) {
 		`slots > 1 && colour == "red"`: "column 14: unknown name colour", "slots > 1 &&\n  (free": "line 2", `os = "LINUX"`: "column 4", `os > 1`: "column 4",
 		`slots + 1`: "true or false", `5 in 1..1000000000`: "column 7: ranges", `all(applications, # == "a")`: "loops", `let a = os + os; a == a`: "let",
 		`repeat(os, 1000000000) == ""`: "column 1", strings.Repeat("(", 20000): "longer than", strings.Repeat("1+", 3000) + "1 > 0": "nodes",
+		`os matches job.name`: "in quotes", `lower(os + os) matches "a"`: "one variable", `os matches "(a?){1000}(b?){1000}"`: "too large", `os matches "("`: "missing closing",
 	} {
 		_, err := Require(text)
 		testenv.WantError(t, err, words)
