@@ -29,7 +29,7 @@ type allowance struct {
 const unlimited = math.MaxInt64
 
 func (a *allowance) bound(key string, limit int64, local float64) {
-	if left := max(limit-int64(math.Ceil(local)), 0); limit > 0 && left < a.most {
+	if left := limit - int64(min(max(math.Ceil(local), 0), float64(limit))); limit > 0 && left < a.most {
 		*a = allowance{left, key}
 	}
 }

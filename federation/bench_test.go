@@ -71,3 +71,17 @@ func BenchmarkPlacement(b *testing.B) {
 	b.ReportMetric(1/each[0], "placements/s")
 	b.ReportMetric(each[1]/each[0], "cost-with-100000/1000")
 }
+
+// BenchmarkARoundOverManyQueues finds no room for 5,000 jobs, each with a requirement of its own.
+func BenchmarkARoundOverManyQueues(b *testing.B) {
+	full := newScripted("full", 1)
+	full.site.Foreign = 1
+	s := fedtest.New(b).Start(full.settings())
+	s.Halt()
+	for i := range 5000 {
+		s.Accept(wishing(program(1), "requirements", fmt.Sprintf("finish < %d", i)))
+	}
+	for b.Loop() {
+		testenv.Check(b, s.PlaceNow(b.Context()))
+	}
+}

@@ -10,12 +10,15 @@ import (
 
 	"gridgate/federation/job"
 	"gridgate/internal/broker/memory"
+	"gridgate/internal/broker/policy"
 	"gridgate/internal/store"
 )
 
 const (
 	// defaultRun is for a job of which nothing is known.
 	defaultRun = time.Minute
+	// longestRun keeps a run and the wait for it within what a policy can plan.
+	longestRun = policy.Forever / 4
 	// defaultRate is 100 Mbit/s, for a path that has not been measured.
 	defaultRate = 12.5e6
 	// telltaleBytes is the least input whose time says more of a link's rate than of its delay.
@@ -37,7 +40,7 @@ func kindsOf(j *job.Job) kinds {
 // runTime estimates a job, sized for a backend, in whole milliseconds.
 func (f *Federation) runTime(m *member, k kinds, size sized) time.Duration {
 	speed := m.Attributes.speed()
-	run := cmp.Or(time.Duration(min(float64(size.Wishes.Estimate.Duration())/speed, math.MaxInt32*float64(time.Second))), size.modelled)
+	run := cmp.Or(time.Duration(min(float64(size.Wishes.Estimate.Duration())/speed, float64(longestRun))), size.modelled)
 	// A sweep's own members correct what was given, but not by a little: that would split sites of equal price.
 	const tolerance = 0.25
 	if measured := f.memory.RunTime(k.sweep, m.Name, speed); measured > 0 && math.Abs(float64(measured-run)) > tolerance*float64(run) {
@@ -49,7 +52,7 @@ func (f *Federation) runTime(m *member, k kinds, size sized) time.Duration {
 	if size.WallTime > 0 {
 		run = min(run, size.WallTime.Duration())
 	}
-	return max(run.Round(time.Millisecond), time.Millisecond)
+	return max(min(run, longestRun).Round(time.Millisecond), time.Millisecond)
 }
 
 // costOf rounds to a millionth.

@@ -31,6 +31,8 @@ type placer struct {
 	last int
 	// passed is each queue's passedSince.
 	passed map[string]time.Time
+	// singly is for commit.
+	singly bool
 	// These are reused for each job.
 	prospects []prospect
 	options   []policy.Option
@@ -60,6 +62,8 @@ type round struct {
 	drafts []*draft
 	// taken holds the backends that have been given a job.
 	taken map[string]bool
+	// left is what remains of the budget of each sweep or job that has been planned for.
+	left map[job.ID]job.Money
 	// retry is how soon time alone may let a job go. Zero means never.
 	retry time.Duration
 }
@@ -69,15 +73,18 @@ func (f *Federation) placeRound(ctx context.Context, p *placer) (retry time.Dura
 	defer f.placing.Unlock()
 	o, err := f.lookOut(ctx)
 	if err != nil || o.site[waitingCounter] == 0 {
+		p.passed = nil
 		return 0, err
 	}
-	r := &round{outlook: o, placer: p, taken: map[string]bool{}}
+	r := &round{outlook: o, placer: p, taken: map[string]bool{}, left: map[job.ID]job.Money{}}
 	all, err := r.queues(ctx)
-	for queues := slices.Clone(all); len(r.drafts) < maxRound && err == nil; {
-		if queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.page) == 0 }); len(queues) == 0 || r.throttled() {
+	for q := range r.inTurn(all) {
+		if len(r.drafts) >= maxRound || r.throttled() {
 			break
 		}
-		err = r.consider(ctx, slices.MinFunc(queues, r.before))
+		if err = r.consider(ctx, q); err != nil {
+			break
+		}
 	}
 	p.passed = map[string]time.Time{}
 	for _, q := range all {
@@ -85,7 +92,8 @@ func (f *Federation) placeRound(ctx context.Context, p *placer) (retry time.Dura
 			p.passed[q.name] = cmp.Or(q.passedSince, r.at)
 		}
 	}
-	return r.retry, errors.Join(err, r.commit(ctx))
+	err = errors.Join(err, r.commit(ctx))
+	return r.retry, err
 }
 
 func (r *round) throttled() bool {
@@ -101,17 +109,24 @@ func (r *round) throttled() bool {
 	return true
 }
 
-func (r *round) commit(ctx context.Context) error {
-	if len(r.drafts) == 0 {
-		return nil
+// commit stores the round in one batch. If that passed a ceiling, the next round's jobs are stored one by one, so that
+// one job's ceiling cannot stall all the others for good.
+func (r *round) commit(ctx context.Context) (err error) {
+	size := max(len(r.drafts), 1)
+	if r.singly {
+		size, r.singly = 1, false
 	}
-	err := r.write(ctx, r.drafts...)
-	if _, full := errors.AsType[*store.FullError](err); full || errors.Is(err, store.ErrConflict) {
-		return nil // the change that came between starts another round
-	}
-	for _, d := range r.drafts {
-		if err == nil && d.State == job.StagingIn {
-			r.startDriver(d.Job, false)
+	for drafts := range slices.Chunk(r.drafts, size) {
+		failed := r.write(ctx, drafts...)
+		if _, full := errors.AsType[*store.FullError](failed); full && size > 1 {
+			r.singly, r.retry = true, time.Millisecond
+		} else if !full && !errors.Is(failed, store.ErrConflict) { // the change that came between starts another round
+			err = errors.Join(err, failed)
+		}
+		for _, d := range drafts {
+			if failed == nil && d.State == job.StagingIn {
+				r.startDriver(d.Job, false)
+			}
 		}
 	}
 	return err
@@ -133,7 +148,7 @@ func (r *round) consider(ctx context.Context, q *queue) error {
 		r.config.enqueue(r.draft(j, version).Job)
 	case len(open) == 0, !j.HoldsClaim() && (r.atCap(j) != "" || !slices.ContainsFunc(open, func(v *vacancy) bool { return v.room > 0 && v.admits(j.Owner) })):
 		// An owner whom others have long kept out of a backend must get a turn.
-		if i := slices.IndexFunc(open, func(v *vacancy) bool { return !v.admits(j.Owner) }); i >= 0 && r.hasAged(q) {
+		if i := slices.IndexFunc(open, func(v *vacancy) bool { return !v.admits(j.Owner) }); i >= 0 && r.hasAged(q) && r.atCap(j) == "" {
 			open[i].room = 0
 		}
 		q.page = nil
@@ -171,7 +186,7 @@ func (r *round) place(ctx context.Context, q *queue, j *job.Job, version uint64,
 		r.bind(r.draft(j, version), q, a, &r.prospects[0])
 	case chosen >= 0:
 		r.bind(r.draft(j, version), q, a, &r.prospects[chosen])
-	case policy.IsEconomic(a.policy) && plan.Jobs() == 0 && len(r.prospects) == len(q.backends) && !q.served:
+	case j.Spec.Wishes.Budget != nil && len(r.prospects) == len(q.backends) && !q.served && !slices.ContainsFunc(r.prospects, r.affords(j)):
 		d := r.draft(j, version)
 		d.Failure = job.Errorf(job.OverLimit, "the budget of %s is spent: at the run times now expected, no backend is cheap enough", j.Spec.Wishes.Budget)
 		conclude(j)
@@ -181,34 +196,12 @@ func (r *round) place(ctx context.Context, q *queue, j *job.Job, version uint64,
 	return nil
 }
 
-// plan is made once a round for a sweep under an economic policy.
-func (r *round) plan(ctx context.Context, q *queue, a *appraiser) (policy.Plan, error) {
-	if !policy.IsEconomic(a.policy) {
-		return policy.Named(a.policy).Plan(policy.Demand{Jobs: 1, Last: r.last}, r.options), nil
-	}
-	if q.plan == nil || !q.isSweep() {
-		d, err := a.demand(ctx)
-		if err != nil {
-			return nil, err
-		}
-		q.plan = map[string]int64{}
-		for i, jobs := range policy.Named(a.policy).Plan(d, r.options) {
-			q.plan[r.prospects[i].Name] = jobs
-		}
-	}
-	plan := make(policy.Plan, len(r.prospects))
-	for i := range plan {
-		plan[i] = q.plan[r.prospects[i].Name]
-	}
-	return plan, nil
-}
-
 // passOver leaves a job waiting. If it is too wide for what is free, the backend with most room is closed for this round,
 // so that narrower jobs behind it cannot keep it out for ever.
 func (r *round) passOver(q *queue, a *appraiser, plan policy.Plan) {
 	var roomiest *vacancy
 	for i, p := range r.prospects {
-		if wanted := !policy.IsEconomic(a.policy) || plan[i] > 0; wanted && p.room > 0 && p.admits(q.Owner) && (roomiest == nil || p.room > roomiest.room) {
+		if wanted := !policy.IsEconomic(a.policy) || plan[i] > 0; wanted && p.room > 0 && p.slots <= p.ceiling && p.admits(q.Owner) && (roomiest == nil || p.room > roomiest.room) {
 			roomiest = p.vacancy
 		}
 	}
@@ -255,6 +248,7 @@ func (r *round) bind(d *draft, q *queue, a *appraiser, p *prospect) {
 	}
 	if q.plan != nil {
 		q.plan[p.Name]--
+		r.left[payerOf(d.Job)] -= attempt.Cost
 	}
 	d.State, d.Attempts = job.StagingIn, append(d.Attempts, attempt)
 	q.served, r.last, r.taken[p.Name] = true, p.order, true

@@ -65,9 +65,9 @@ func (a *appraiser) estimate(p *prospect) {
 	typical := cmp.Or(record.Run, p.Run)
 	if p.Wait = cmp.Or(record.Wait, typical); p.claimed > 0 {
 		// Jobs that are overdue are taken to be nearly done.
-		p.Wait = max(time.UnixMilli(p.due/int64(p.claimed)).Sub(a.at), 0)
+		p.Wait = min(max(time.UnixMilli(p.due/int64(p.claimed)).Sub(a.at), 0), longestRun)
 	}
-	p.Wait += time.Duration(min(max(ahead-float64(p.free()), 0)/float64(share)*float64(typical), float64(policy.Forever/4)))
+	p.Wait += time.Duration(min(max(ahead-float64(p.free()), 0)/float64(share)*float64(typical), float64(longestRun)))
 	if p.Free == 0 {
 		p.start = p.Wait
 	}

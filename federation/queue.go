@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,6 +107,35 @@ func (r *round) queues(ctx context.Context) (queues []*queue, err error) {
 		queues = append(queues, q)
 	}
 	return queues, nil
+}
+
+// inTurn yields the queue that comes first, again and again until none has a head. Only a placement changes the order
+// of the others, so queues that get nothing share one sort.
+func (r *round) inTurn(all []*queue) iter.Seq[*queue] {
+	return func(yield func(*queue) bool) {
+		spent := func(q *queue) bool { return len(q.page) == 0 }
+		for queues, sorted := slices.DeleteFunc(slices.Clone(all), spent), false; len(queues) > 0; {
+			q, drafted := queues[0], len(r.drafts)
+			if !sorted {
+				q = slices.MinFunc(queues, r.before)
+			}
+			switch {
+			case !yield(q):
+				return
+			case len(r.drafts) > drafted:
+				queues, sorted = slices.DeleteFunc(queues, spent), false
+			case !sorted:
+				queues, sorted = slices.DeleteFunc(queues, spent), true
+				slices.SortFunc(queues, r.before)
+			case spent(q):
+				queues = queues[1:]
+			default:
+				behind, _ := slices.BinarySearchFunc(queues[1:], q, r.before)
+				copy(queues, queues[1:behind+1])
+				queues[behind] = q
+			}
+		}
+	}
 }
 
 // usage is what a queue's VO and its owner use and have used, against their shares. An owner in no VO is one of its own.
