@@ -197,9 +197,9 @@ func (h *handler) clean(ctx context.Context, c *call, j *job.Job, _ *etree.Eleme
 	return err
 }
 
-func (h *handler) restart(ctx context.Context, c *call, j *job.Job, _ *etree.Element) error {
-	allowed, err := strconv.Atoi(j.Notes[rerunsNote])
-	if err != nil {
+func (h *handler) restart(ctx context.Context, c *call, j *job.Job, _ *etree.Element) (err error) {
+	allowed, unsaid := strconv.Atoi(j.Notes[rerunsNote])
+	if unsaid != nil {
 		allowed = defaultReruns
 	}
 	switch {
@@ -209,11 +209,14 @@ func (h *handler) restart(ctx context.Context, c *call, j *job.Job, _ *etree.Ele
 		return job.Errorf(job.WrongState, "No more restarts allowed")
 	}
 	// Its delegation may have been renewed since it failed, which is why many jobs are restarted.
-	if kept, err := h.delegation(ctx, c.who, j.Delegation); err == nil && kept.proxy() != nil {
-		if err := h.Federation.Renew(ctx, c.who, j.ID, kept.proxy()); err != nil {
-			return err
-		}
+	switch kept, gone := h.delegation(ctx, c.who, j.Delegation); {
+	case gone == nil && kept.proxy() != nil:
+		err = h.Federation.Renew(ctx, c.who, j.ID, kept.proxy())
+	case gone == nil && kept.Token != "":
+		err = h.Federation.RenewToken(ctx, c.who, j.ID, kept.Token)
 	}
-	_, err = h.Federation.Restart(ctx, c.who, j.ID)
+	if err == nil {
+		_, err = h.Federation.Restart(ctx, c.who, j.ID)
+	}
 	return err
 }

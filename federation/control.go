@@ -3,7 +3,6 @@ package federation
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"gridgate/certs"
@@ -98,7 +97,7 @@ func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, a
 			return wrongState(d.Job, verb)
 		}
 		if m := f.current.Load().byName[d.Backend()]; m == nil || (action == job.Suspend && !m.latest.Load().site.Suspends) {
-			return job.Errorf(job.Unsupported, "the backend %s cannot suspend jobs", d.Backend())
+			return job.Errorf(job.Unsupported, "the backend %s cannot suspend jobs", f.Shown(who, d.Backend()))
 		}
 		if counters, err := f.store.Counters(ctx, siteCounters); err != nil {
 			return err
@@ -115,7 +114,7 @@ func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, a
 	case err != nil:
 		return nil, err
 	case j.State == from:
-		return nil, job.Errorf(job.Unsupported, "the backend %s would not have the job %s", j.Backend(), verb)
+		return nil, job.Errorf(job.Unsupported, "the backend %s would not have the job %s", f.Shown(who, j.Backend()), verb)
 	}
 	return j, nil
 }
@@ -145,19 +144,6 @@ func (f *Federation) ExtendHold(ctx context.Context, who certs.Identity, id job.
 		keep := f.current.Load().Limits.KeepFinished
 		if extended := f.now().Add(min(d.Deadline.Sub(f.now())+min(more, keep), keep)); extended.After(d.Deadline) {
 			d.Deadline = extended
-		}
-		return nil
-	})
-}
-
-// Uploaded records that the client has put a file in the session directory. The last awaited one
-// releases the job.
-func (f *Federation) Uploaded(ctx context.Context, who certs.Identity, id job.ID, path string, size int64) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
-		d.StagedBytes += size
-		d.AwaitsUploads = slices.DeleteFunc(d.AwaitsUploads, func(awaited string) bool { return awaited == path })
-		if d.State == job.Held {
-			f.holdOrRelease(d.Job)
 		}
 		return nil
 	})

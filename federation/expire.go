@@ -134,7 +134,7 @@ func (f *Federation) forget(ctx context.Context, j *job.Job) error {
 			d.beside = append(d.beside, store.Write{Key: key, If: store.AnyVersion})
 		}
 		d.forget = true
-		return nil
+		return f.unindexUploads(ctx, d)
 	})
 	if err == nil {
 		f.log.Info("job removed", "job", j.ID)

@@ -101,6 +101,9 @@ func (fp *footprint) addUnfinished(j *job.Job) {
 	}
 	for _, earlier := range j.AwaitsJobs {
 		fp.index(afterIndex+string(earlier), id)
+		if sweep, _, isMember := earlier.InSweep(); isMember {
+			fp.index(afterIndex+string(sweep), id) // a member may end with its sweep, and never be stored
+		}
 	}
 	if j.HoldsClaim() {
 		fp.addClaim(j)

@@ -44,7 +44,7 @@ func (f *Federation) Redeem(ctx context.Context, id job.ID, area Area, pass stri
 	if err != nil && !job.HasCode(err, job.NotFound) {
 		return certs.Identity{}, err
 	}
-	if err != nil || !holdsSlots(j.State) || subtle.ConstantTimeCompare([]byte(pass), []byte(f.pass(j, area))) != 1 {
+	if err != nil || j.Spec.Sweep != nil || !holdsSlots(j.State) || subtle.ConstantTimeCompare([]byte(pass), []byte(f.pass(j, area))) != 1 {
 		return certs.Identity{}, job.Errorf(job.Denied, "the URL's pass is wrong, or has expired with its job")
 	}
 	return certs.Identity{Name: j.Owner}, nil

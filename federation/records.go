@@ -37,6 +37,7 @@ const (
 	afterIndex      = "after/"      // + a job's id: those that await it
 	memberIndex     = "member/"     // + a sweep's id: its stored members
 	unfinishedIndex = "unfinished/" // + a sweep's id: those of them that are not final
+	uploadIndex     = "upload/"     // + a sweep's id: the uploads that it awaits
 	leaseIndex      = "lease"       // leased accounts; + a slash and a holder: that one's
 	lapseIndex      = "lapse"       // due entries of resources
 	delegationIndex = "delegation/" // + a resource's id: the unfinished jobs whose proxy it gave

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"gridgate/certs"
 	"gridgate/federation/job"
 	"gridgate/internal/codec"
@@ -170,34 +168,4 @@ func (f *Federation) lapse(ctx context.Context, id job.ID) error {
 		}
 		return nil, nil
 	})
-}
-
-// RenewAll is Renew for the unfinished jobs that were submitted with a delegation.
-func (f *Federation) RenewAll(ctx context.Context, who certs.Identity, delegation job.ID, proxy *certs.Credential) error {
-	if err := who.Need(certs.Modify); err != nil {
-		// A new delegation has no jobs, so whoever may submit can make one.
-		ids, unread := f.idsIn(ctx, delegationIndex+string(delegation), 1)
-		if len(ids) > 0 {
-			return err
-		}
-		return unread
-	}
-	const width = 32
-	var renewing errgroup.Group
-	renewing.SetLimit(width)
-	for id, err := range f.entries(ctx, delegationIndex+string(delegation), listPage) {
-		if err != nil {
-			return errors.Join(err, renewing.Wait())
-		}
-		renewing.Go(func() error {
-			// One job that has gone, or whose site cannot take the proxy, must not fail the others.
-			err := f.Renew(ctx, who, job.ID(id), proxy)
-			if refusal, refused := errors.AsType[*job.Error](err); refused {
-				f.log.Info("a job's proxy was not renewed", "job", id, "error", refusal)
-				return nil
-			}
-			return err
-		})
-	}
-	return renewing.Wait()
 }

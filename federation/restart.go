@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,7 +24,7 @@ func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID)
 		if d.State != job.Failed && (d.State != job.Finished || d.Succeeded()) {
 			return wrongState(d.Job, "restarted")
 		}
-		if err := f.checkOpen(ctx, f.current.Load().Limits); err != nil {
+		if err := cmp.Or(f.checkOpen(ctx, f.current.Load().Limits), f.checkSweepGoesOn(ctx, id)); err != nil {
 			return err
 		}
 		failure := d.Failure
@@ -45,4 +46,17 @@ func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID)
 		f.startDriver(j, true)
 	}
 	return j, nil
+}
+
+// checkSweepGoesOn refuses a member whose sweep would only cancel it again.
+func (f *Federation) checkSweepGoesOn(ctx context.Context, id job.ID) error {
+	sweepID, _, isMember := id.InSweep()
+	if !isMember {
+		return nil
+	}
+	sweep, _, err := f.load(ctx, sweepID)
+	if err == nil && isStopped(sweep) {
+		return job.Errorf(job.WrongState, "the sweep %s has been cancelled", sweepID)
+	}
+	return err
 }

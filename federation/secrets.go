@@ -139,28 +139,3 @@ func (f *Federation) credentialOf(ctx context.Context, j *job.Job) (*certs.Crede
 	}
 	return f.proxies.parse(kept.Proxy)
 }
-
-// Renew replaces a job's delegated proxy, also in the file that the running job reads.
-func (f *Federation) Renew(ctx context.Context, who certs.Identity, id job.ID, proxy *certs.Credential) error {
-	j, err := f.updateAsOwner(ctx, who, id, func(d *draft) error {
-		kept, err := f.secretsOf(ctx, d.Job)
-		if err != nil {
-			return err
-		}
-		return f.keepSecrets(d, kept, proxy)
-	})
-	if err == nil && j.Spec.Sweep != nil {
-		return f.eachMember(ctx, unfinishedIndex+string(id), func(member job.ID) error { return f.Renew(ctx, who, member, proxy) })
-	}
-	if err != nil || !holdsSlots(j.State) {
-		return err
-	}
-	m, task, err := f.task(ctx, j)
-	if err != nil {
-		return err
-	}
-	if err := f.installProxy(ctx, task.Workspace); err != nil || !atBackend(j.State) {
-		return err
-	}
-	return m.Backend.Control(ctx, task, job.Renew)
-}

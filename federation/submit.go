@@ -75,6 +75,7 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 	if err := f.admit(ctx, d.Job, submission.Credential); err != nil || submission.DryRun {
 		return nil, err
 	}
+	d.indexUploads()
 	standing, err := f.standingCallbacks(ctx, d.Owner)
 	if err != nil {
 		return nil, err

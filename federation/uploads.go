@@ -7,15 +7,59 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
+	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/store"
 )
 
 const (
-	// maxSweptUploads bounds a held sweep's record, which lists them and is written after each.
+	// maxSweptUploads bounds the batch that lists them.
 	maxSweptUploads = 10_000
 	// maxSweptNameBytes bounds the work of listing them. Each name counts as at least leastNameBytes.
 	maxSweptNameBytes, leastNameBytes = 128 << 20, 64
 )
+
+// Uploaded records that the client has put a file in the session directory. The last awaited one
+// releases the job.
+func (f *Federation) Uploaded(ctx context.Context, who certs.Identity, id job.ID, path string, size int64) (*job.Job, error) {
+	return f.updateAs(ctx, who, id, func(d *draft) (err error) {
+		if d.Spec.Sweep != nil && len(d.AwaitsUploads) > 0 {
+			d.before.index(uploadIndex+string(id), path)
+			d.AwaitsUploads, err = f.store.Range(ctx, uploadIndex+string(id), "", 2) // so that one is left, if any is
+		}
+		d.StagedBytes += size
+		d.AwaitsUploads = slices.DeleteFunc(d.AwaitsUploads, func(awaited string) bool { return awaited == path })
+		if d.State == job.Held {
+			f.holdOrRelease(d.Job)
+		}
+		return err
+	})
+}
+
+// indexUploads leaves a new sweep's record only the first, since that is written again after each.
+func (d *draft) indexUploads() {
+	if d.Spec.Sweep == nil {
+		return
+	}
+	for _, path := range d.AwaitsUploads {
+		d.entries = append(d.entries, store.Entry{Index: uploadIndex + string(d.ID), Value: path})
+	}
+	d.AwaitsUploads = d.AwaitsUploads[:min(len(d.AwaitsUploads), 1)]
+}
+
+// unindexUploads is for a sweep that is forgotten before they have all come.
+func (f *Federation) unindexUploads(ctx context.Context, d *draft) error {
+	if d.Spec.Sweep == nil {
+		return nil
+	}
+	paths, err := f.store.Range(ctx, uploadIndex+string(d.ID), "", maxSweptUploads+len(d.Spec.StageIn))
+	for _, path := range paths {
+		d.before.index(uploadIndex+string(d.ID), path)
+	}
+	return err
+}
 
 // sweptUploads lists what the client sends for all of a sweep's members. The Workspace is the first member's.
 func sweptUploads(sweep *job.Job, first *Workspace) ([]string, error) {
@@ -58,7 +102,9 @@ func memberUploads(member *Workspace) (map[string]string, error) {
 	sentAs := map[string]string{}
 	for i, input := range member.Spec.StageIn {
 		if path, _ := member.inSession(input.Path); !hasURL(input) && !member.Job.Inputs[i].Done {
-			sentAs[path] = cmp.Or(input.UploadName(), path)
+			if sentAs[path] = cmp.Or(input.UploadName(), path); len(sentAs[path]) > unix.PathMax {
+				return nil, job.Errorf(job.Invalid, "the name %.40q… is too long for a file", sentAs[path]).In("stage_in")
+			}
 		}
 	}
 	return sentAs, nil

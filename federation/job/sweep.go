@@ -103,17 +103,21 @@ func assign(loops []Loop, index int64, values map[string]string) {
 	}
 }
 
-// Member is one of a sweep's jobs, counted from 0. It also finds that number in GRIDGATE_MEMBER.
-func (s *Spec) Member(index int64) Spec {
-	values := map[string]string{}
-	maps.Copy(values, s.Sweep.Defaults)
-	assign(s.Sweep.Loops, index, values)
+func replacerOf(values map[string]string) *strings.Replacer {
 	var pairs []string
 	// Backwards, so that a word is tried before one with which it starts.
 	for _, word := range slices.Backward(slices.Sorted(maps.Keys(values))) {
 		pairs = append(pairs, word, values[word])
 	}
-	replace := strings.NewReplacer(pairs...).Replace
+	return strings.NewReplacer(pairs...)
+}
+
+// Member is one of a sweep's jobs, counted from 0. It also finds that number in GRIDGATE_MEMBER.
+func (s *Spec) Member(index int64) Spec {
+	values := map[string]string{}
+	maps.Copy(values, s.Sweep.Defaults)
+	assign(s.Sweep.Loops, index, values)
+	replace := replacerOf(values).Replace
 	member := s.replaced(replace)
 	if member.Name, member.Sweep = replace(s.Name), nil; member.Environment == nil {
 		member.Environment = map[string]string{}

@@ -40,6 +40,9 @@ func (s *Spec) Validate() error {
 		if s.Sweep.Size() == 0 {
 			return invalid("sweep", "the sweep has no members")
 		}
+		if s.longestMember() > maxMemberBytes {
+			return invalid("sweep", "with the sweep's longest values, a member's texts would be longer than %d MiB", maxMemberBytes>>20)
+		}
 	}
 	if !slices.Contains([]Launch{LaunchSingle, LaunchMultiple, LaunchMPI}, s.Launch) {
 		return invalid("launch", "%q is not a way to launch a job", s.Launch)

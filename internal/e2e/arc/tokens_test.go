@@ -76,6 +76,7 @@ func TestEachScopeAllowsItsOwn(t *testing.T) {
 	only("modify").want(403, get, file, "")
 	only("read").want(200, get, file, "")
 	wantIn(t, only("read").act("kill", id).Reason, "compute.cancel")
+	wantIn(t, only("read").want(403, put, "delegations/any?action=get", "").body, "compute.create")
 	testenv.WantEqual(t, only("cancel").act("kill", id).Code, "202")
 	testenv.WantEqual(t, g.Await(id, job.Cancelled).VO, "testvo")
 }
