@@ -78,6 +78,8 @@ type Task struct {
 	// Batch is what the backend, the job and its owner's rule add to a batch submission.
 	Batch    job.Batch
 	Endpoint Endpoint
+	// Booking is nil for a task outside any reservation.
+	Booking *Booked
 
 	gateway  string
 	passes   map[Area]string

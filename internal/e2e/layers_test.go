@@ -13,7 +13,7 @@ import (
 // layers lists folders from the bottom up, as docs/architecture.md does. A folder covers those below it
 // that are not listed themselves.
 var layers = [][]string{
-	{"federation/job", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "arc/adl", "internal/checksum", "internal/xmlpath", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/myproxy", "internal/testbed"},
+	{"federation/job", "federation/reservation", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "arc/adl", "internal/checksum", "internal/xmlpath", "internal/codec", "internal/secret", "internal/outbound", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/myproxy", "internal/testbed"},
 	{"translators", "internal/broker", "internal/guard", "arc/client", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
 	{"federation"},
 	{"internal/staging", "internal/files", "internal/wsrfhost", "internal/brokerhttp", "internal/info"},
@@ -24,12 +24,12 @@ var layers = [][]string{
 // apart lists what a folder may not import, although the layers would allow it.
 var apart = map[string][]string{
 	"federation": {"soap", "jsdl", "gram/rsl", "translators", "bes/client", "bes/protocol", "gram/client", "gram/protocol"},
-	"jsdl":       {"federation/job"},
-	"gram/rsl":   {"federation/job"},
+	"jsdl":       {"federation/job", "federation/reservation"},
+	"gram/rsl":   {"federation/job", "federation/reservation"},
 	"bes":        {"gram", "federation/adapters"},
-	"arc/adl":    {"federation/job"},
+	"arc/adl":    {"federation/job", "federation/reservation"},
 	"arc":        {"bes", "gram", "gram/ws", "federation/adapters"},
-	"gram/jdd":   {"federation/job"},
+	"gram/jdd":   {"federation/job", "federation/reservation"},
 	"gram/ws":    {"bes", "gram", "federation/adapters"},
 	"gram":       {"bes", "federation/adapters"},
 }
