@@ -55,6 +55,9 @@ type Site struct {
 	WallTime               job.Seconds
 	// GPUs is the most that one job can have. Here zero means none.
 	GPUs int
+	// Allowance is what the backend itself holds each job to, and Enforcement tells an admin how.
+	Allowance   job.Allowance
+	Enforcement string
 
 	// HasQueue says that the site holds jobs until it has room, so that some can be sent ahead.
 	HasQueue bool
@@ -73,6 +76,8 @@ type Task struct {
 	Handle string
 	// Resubmitted says that an earlier Submit of this token may have reached the site.
 	Resubmitted bool
+	// Checkpoints says that the program may save its work when it gets SIGTERM, so a cancel should send that first.
+	Checkpoints bool
 	// Env is what the site adds to the job's environment.
 	Env map[string]string
 	// Batch is what the backend, the job and its owner's rule add to a batch submission.

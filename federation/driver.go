@@ -128,7 +128,7 @@ func (f *Federation) task(ctx context.Context, j *job.Job) (*member, *Task, erro
 	m.applyRuntimes(&w.Spec)
 	return m, &Task{
 		Workspace: w, Token: attempt.Token, Handle: attempt.Handle, Env: m.environmentFor(&j.Spec), Batch: j.BatchOn(m.Name, m.Batch),
-		Endpoint: config.Endpoint, gateway: f.id, accounts: f.accounts,
+		Checkpoints: len(j.Spec.Wishes.Checkpoints) > 0, Endpoint: config.Endpoint, gateway: f.id, accounts: f.accounts,
 		passes: map[Area]string{SessionArea: f.pass(j, SessionArea), ControlArea: f.pass(j, ControlArea)},
 	}, nil
 }
@@ -140,6 +140,9 @@ func (f *Federation) asHandedOver(m *member, j *job.Job) *job.Job {
 	handed.Spec = *size.Spec
 	modelled := job.Seconds((size.modelled + time.Second - 1) / time.Second)
 	handed.Spec.StageOut = withCheckpoints(&j.Spec)
+	if handed.Stop == nil && isEvicted(j) {
+		handed.Stop = job.Errorf(job.SystemCancelled, evicted) // to its backend, an eviction is a cancel
+	}
 	handed.Spec.Wishes = job.Wishes{Priority: wishes.Priority, Estimate: cmp.Or(wishes.Estimate, modelled), Terms: wishes.Terms}
 	// A ticket must still be good when it arrives.
 	if claim := j.Claim; claim != nil && len(j.Attempts) == 1 && claim.Until.Sub(f.now()) > time.Second {

@@ -10,6 +10,8 @@ import (
 	"gridgate/internal/runas"
 )
 
+const evicted = "the job was evicted, since the owner of its backend needs it"
+
 func isEvicted(j *job.Job) bool { return holdsSlots(j.State) && j.Attempt().Evicted }
 
 // mustLeave reports whether the job's attempt is to be ended, for good or to go elsewhere.
@@ -28,7 +30,6 @@ func (f *Federation) evict(ctx context.Context, j *job.Job, status Status) (move
 		attempt.Evicted = false
 		return false, status
 	}
-	const evicted = "the job was evicted, since the owner of its backend needs it"
 	eligible, _ := config.eligible(j) // with none, it fails as it is enqueued
 	var but string
 	switch {

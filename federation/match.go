@@ -136,6 +136,16 @@ func (s *Site) misfit(spec *job.Spec) *job.Error {
 	case spec.Launch == job.LaunchMPI && !s.MPI && !s.Judges:
 		return misfit("launch", "has no MPI launcher")
 	}
+	switch allowed, processes := s.Allowance, max(spec.Limits[job.LimitProcesses], uint64(spec.ProcessCount())); {
+	case allowed.CPUTime > 0 && spec.CPUTime > allowed.CPUTime:
+		return misfit("cpu_time_s", "allows a job %s of CPU time, and the job asks for %s", allowed.CPUTime.Duration(), spec.CPUTime.Duration())
+	case allowed.MemoryBytes > 0 && spec.MemoryBytes > allowed.MemoryBytes:
+		return misfit("memory_bytes", "allows a job %s of memory, and the job asks for %s", bytes(allowed.MemoryBytes), bytes(spec.MemoryBytes))
+	case allowed.DiskBytes > 0 && spec.DiskBytes > allowed.DiskBytes:
+		return misfit("disk_bytes", "allows a job %s of disk, and the job asks for %s", bytes(allowed.DiskBytes), bytes(spec.DiskBytes))
+	case allowed.Processes > 0 && processes > uint64(allowed.Processes):
+		return misfit("limits", "allows a job %d processes, and the job asks for %d", allowed.Processes, processes)
+	}
 	return nil
 }
 

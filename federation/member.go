@@ -97,6 +97,7 @@ func (f *Federation) probe(m *monitor, settings BackendSettings) time.Duration {
 	}
 	given := &settings.Attributes
 	site.OS, site.Architecture, site.MemoryBytes = cmp.Or(given.OS, site.OS), cmp.Or(given.Architecture, site.Architecture), cmp.Or(given.MemoryBytes, site.MemoryBytes)
+	site.MemoryBytes = min(site.MemoryBytes, cmp.Or(site.Allowance.MemoryBytes, site.MemoryBytes))
 	circular := f.ownLeaves(settings.Name, &site)
 	if circular {
 		site.Trouble = "it leads only back to this gateway: remove it here or there"

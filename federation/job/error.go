@@ -31,7 +31,9 @@ const (
 	StageInFailed   Code = "stage-in-failed"  // an input could not be fetched
 	StageOutFailed  Code = "stage-out-failed" // an output could not be delivered
 	TimeLimit       Code = "time-limit"       // it ran past its wall or CPU time
-	MemoryLimit     Code = "memory-limit"     // it used more memory than it had asked for
+	MemoryLimit     Code = "memory-limit"     // it used more memory than it had asked for, or may have
+	ProcessLimit    Code = "process-limit"    // it had more processes than its backend allows
+	DiskLimit       Code = "disk-limit"       // its session directory passed its quota
 	Refused         Code = "refused"          // a site would not take it, for a fault that is the site's or its admin's
 	SiteFailed      Code = "site-failed"      // a site lost or ended it through no fault of its own, and it is known to be dead
 	FailedAtSite    Code = "failed-at-site"   // another grid reports a failure that may be the job's own

@@ -60,6 +60,8 @@ var codes = map[cause]Code{
 
 	{job.TimeLimit, ""}:       SystemCancelled,
 	{job.MemoryLimit, ""}:     SystemCancelled,
+	{job.ProcessLimit, ""}:    SystemCancelled,
+	{job.DiskLimit, ""}:       SystemCancelled,
 	{job.SiteFailed, ""}:      SystemCancelled,
 	{job.FailedAtSite, ""}:    StartFailed,
 	{job.QueueTime, ""}:       SystemCancelled,

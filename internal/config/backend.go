@@ -37,6 +37,8 @@ type Backend struct {
 	Limits Admission `yaml:"limits,omitempty"`
 	Guard  *Guard    `yaml:"guard,omitempty"`
 
+	JobLimits JobLimits `yaml:"job_limits,omitempty"`
+
 	// Discovered marks one that Config.With has added, and Gone one of those that is no longer listed.
 	Discovered bool `yaml:"-"`
 	Gone       bool `yaml:"-"`
@@ -69,7 +71,7 @@ type kind struct {
 var (
 	commonKeys = append([]string{"name", "type", "publish", "env", "applications", "runtimes", "max_queued", "limits", "guard"}, attributeKeys...)
 	queueKeys  = []string{"max_queue_time", "queue", "poll"}
-	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher"}, check: checkNoQueue}}, clusterKinds, gridKinds)
+	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher", "job_limits"}, check: checkNoQueue}}, clusterKinds, gridKinds)
 
 	// backendName admits what a GRAM service, an RSL literal and an LDAP name can all hold.
 	backendName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
@@ -113,6 +115,7 @@ func (b *Backend) checkCommon(key string, f *faults) {
 	b.check(key, f)
 	b.Limits.check(key+".limits", f)
 	b.Guard.check(key+".guard", f)
+	b.JobLimits.check(b.Type, key+".job_limits", f)
 	checkEnv(b.Env, key+".env", f)
 	for i, application := range b.Applications {
 		key := fmt.Sprintf("%s.applications[%d]", key, i)

@@ -51,7 +51,7 @@ var clusterKinds = map[string]kind{
 	},
 	HTCondor: {keys: batchKeysBut("queue", "qos"), check: checkBatch},
 	PBS:      {keys: batchKeysBut("qos"), check: checkBatch},
-	SSH:      {keys: []string{"ssh", "slots", "poll", "prologue", "mpi_launcher"}, check: checkPlainHost},
+	SSH:      {keys: []string{"ssh", "slots", "poll", "prologue", "mpi_launcher", "job_limits"}, check: checkPlainHost},
 }
 
 func batchKeysBut(lacking ...string) []string {

@@ -27,3 +27,17 @@ func TestSSHSettings(t *testing.T) {
 		testenv.WantError(t, err, want)
 	}
 }
+
+func TestJobLimits(t *testing.T) {
+	for keys, want := range map[string]string{
+		"type: fork, job_limits: {cpu_time: 2h, memory: 4GiB, processes: 64, nice: 0, disk: 10GB, cgroup: none}": "",
+		"type: slurm, job_limits: {nice: 5}":     "a backend of type slurm does not take this key",
+		"type: fork, job_limits: {memory: 512}":  "job_limits.memory: must be from 1MiB",
+		"type: fork, job_limits: {processes: 0}": "job_limits.processes: must be from 1",
+		"type: fork, job_limits: {nice: -5}":     "job_limits.nice: must be from 0 to 19",
+		"type: ssh, job_limits: {cgroup: /x}":    "job_limits.cgroup: is for fork backends",
+	} {
+		_, _, err := load(t, least+"  - {name: b, "+keys+"}\n")
+		testenv.WantError(t, err, want)
+	}
+}

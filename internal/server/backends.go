@@ -109,5 +109,8 @@ func slotsOf(b config.Backend) int {
 }
 
 func openFork(g *generation, b config.Backend) (federation.Backend, error) {
-	return fork.New(fork.Options{Slots: slotsOf(b), MPILauncher: b.MPILauncher, SessionDir: g.config.SessionDir}), nil
+	return fork.New(fork.Options{
+		Slots: slotsOf(b), MPILauncher: b.MPILauncher, SessionDir: g.config.SessionDir,
+		Allowance: allowanceOf(&b.JobLimits), Cgroup: cgroupOf(g.config, &b.JobLimits),
+	}), nil
 }

@@ -184,13 +184,17 @@ func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
 		if trust == nil && b.URL != "" {
 			continue // the trust directory's own fault is reported
 		}
-		switch site, err := probeOnce(ctx, g, b); {
+		site, err := probeOnce(ctx, g, b)
+		switch {
 		case err != nil:
 			c.note(Fault, "backends", "%s: %v", b.Name, err)
 		case site.Trouble != "":
 			c.note(Warning, "backends", "%s (%s) has %d slots, but %s", b.Name, b.Type, site.Slots, site.Trouble)
 		default:
 			c.note(Sound, "backends", "%s (%s) has %d slots", b.Name, b.Type, site.Slots)
+		}
+		if site.Enforcement != "" {
+			c.note(Sound, "backends", "%s enforces job_limits: %s", b.Name, site.Enforcement)
 		}
 	}
 }

@@ -17,5 +17,7 @@ func loginOf(g *generation, l *config.Login) ssh.Login {
 }
 
 func openSSH(g *generation, b config.Backend) (federation.Backend, error) {
-	return ssh.New(ssh.Options{Login: loginOf(g, b.SSH), Slots: slotsOf(b), MPILauncher: b.MPILauncher, Poll: time.Duration(b.Poll)}), nil
+	return ssh.New(ssh.Options{
+		Login: loginOf(g, b.SSH), Slots: slotsOf(b), MPILauncher: b.MPILauncher, Poll: time.Duration(b.Poll), Allowance: allowanceOf(&b.JobLimits),
+	}), nil
 }

@@ -49,7 +49,7 @@ func Run(t *testing.T, harness Harness) {
 		name string
 		test func(*trial)
 	}{
-		{"WallTime", wallTime}, {"Streams", streams}, {"AwkwardTexts", awkwardTexts}, {"ExitCodes", exitCodes},
+		{"Guard", guarded}, {"WallTime", wallTime}, {"Streams", streams}, {"AwkwardTexts", awkwardTexts}, {"ExitCodes", exitCodes},
 		{"Signal", signal}, {"Unstartable", unstartable}, {"Files", files}, {"ListedOutputs", listedOutputs}, {"Copies", copies},
 		{"Cancel", cancelRunning}, {"CancelAtOnce", cancelAtOnce}, {"Suspend", suspend}, {"Proxy", proxy},
 		{"RunsThroughRestart", runsThroughRestart}, {"EndsDuringRestart", endsDuringRestart},

@@ -8,12 +8,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/fork/internal/shepherd"
+	"gridgate/federation/adapters/internal/confine"
 	"gridgate/federation/adapters/internal/hostload"
 	"gridgate/federation/job"
 	"gridgate/internal/codec"
@@ -32,6 +34,9 @@ type Options struct {
 	MPILauncher []string
 	// SessionDir is on the disk whose free space a guard sees.
 	SessionDir string
+	Allowance  job.Allowance
+	// Cgroup is a cgroup of version 2 under which each job gets its own. It is made if missing. Empty means none.
+	Cgroup string
 }
 
 // Backend is a federation.Backend. All that is known of a job is in its control folder.
@@ -49,11 +54,24 @@ func New(options Options) *Backend {
 func (*Backend) Close() error { return nil }
 
 // Release implements federation.Backend. The claim stays until the job's own files go.
-func (*Backend) Release(context.Context, *federation.Task) error { return nil }
+func (b *Backend) Release(_ context.Context, task *federation.Task) error {
+	if dir := b.cgroupOf(task); dir != "" {
+		return removeCgroup(dir)
+	}
+	return nil
+}
 
 // Submit implements federation.Backend.
 func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation.Status, error) {
 	plan, refusal := b.plan(task)
+	var entry *os.File
+	if refusal == nil && plan.Cgroup != "" {
+		var err error
+		if entry, err = makeCgroup(plan.Cgroup, plan.Allowance); err != nil {
+			refusal = job.Errorf(job.Refused, "the job's cgroup cannot be made: %v", err)
+		}
+		defer entry.Close()
+	}
 	if refusal != nil && !task.Resubmitted {
 		return federation.Ended(refusal), nil
 	}
@@ -64,6 +82,9 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 		Path: runas.Self, Args: []string{shepherd.Name, string(task.Job.ID)}, Env: append(runas.SelfEnv(), "GOMAXPROCS=1"),
 		Stdin: codec.Encode(plan), Detach: true,
 	})
+	if err == nil && entry != nil {
+		err = handOver(ctx, task, entry)
+	}
 	if err != nil {
 		return federation.Status{}, fmt.Errorf("starting the job's shepherd: %w", err)
 	}
@@ -88,6 +109,10 @@ func (b *Backend) plan(task *federation.Task) (*shepherd.Plan, *job.Error) {
 		Executable: spec.Executable, Arguments: spec.Arguments, Copies: spec.ProcessCount(),
 		Stdin: stream(spec.Stdin), Stdout: stream(spec.Stdout), Stderr: stream(spec.Stderr), AppendOutput: spec.AppendOutput,
 		WallTime: spec.WallTime.Duration(), CPUTime: spec.CPUTime.Duration(), Limits: spec.Limits,
+		Allowance: b.options.Allowance.For(spec), Backstops: confine.BackstopsOf(b.options.Allowance, b.slots()), Cgroup: b.cgroupOf(task),
+	}
+	if plan.CPUTime = cmp.Or(plan.CPUTime, plan.Allowance.CPUTime.Duration()); plan.Cgroup != "" {
+		plan.Backstops = confine.Backstops{FileBytes: plan.Backstops.FileBytes}
 	}
 	env := task.Environment(map[string]string{"PATH": defaultPath, "PWD": task.Directory})
 	for _, name := range slices.Sorted(maps.Keys(env)) {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/confine"
 )
 
 // architectures gives JSDL's name for each of Go's.
@@ -30,12 +31,20 @@ func (b *Backend) Probe(context.Context) (federation.Site, error) {
 	if noLauncher != nil && len(b.options.MPILauncher) > 0 {
 		return federation.Site{}, fmt.Errorf("mpi_launcher: %w", noLauncher)
 	}
+	if b.options.Cgroup != "" {
+		if err := CheckCgroup(b.options.Cgroup); err != nil {
+			return federation.Site{}, fmt.Errorf("job_limits.cgroup: %w", err)
+		}
+	}
 	return federation.Site{
-		Slots: cmp.Or(b.options.Slots, runtime.NumCPU()), Hosts: 1, MemoryBytes: int64(system.Totalram) * int64(system.Unit),
+		Slots: b.slots(), Hosts: 1, MemoryBytes: int64(system.Totalram) * int64(system.Unit),
 		OS: "LINUX", Architecture: cmp.Or(architectures[runtime.GOARCH], "other"),
 		MPI: noLauncher == nil, Suspends: true,
+		Allowance: b.options.Allowance, Enforcement: confine.Describe(b.options.Allowance, b.options.Cgroup),
 	}, nil
 }
+
+func (b *Backend) slots() int { return cmp.Or(b.options.Slots, runtime.NumCPU()) }
 
 // Measure implements federation.Gauge.
 func (b *Backend) Measure(ctx context.Context) (map[string]float64, error) {

@@ -44,7 +44,7 @@ type scheduler struct {
 
 func (*scheduler) Dialect() batch.Dialect {
 	return batch.Dialect{
-		JobID: "$JOB_ID", Inherits: []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"}, SuspendNotice: "USR1",
+		JobID: "$JOB_ID", Inherits: []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"}, SuspendNotice: "USR1", EndNotice: "USR2",
 	}
 }
 
@@ -101,7 +101,7 @@ func (s *scheduler) arguments(submission *batch.Submission, known *settings) ([]
 	if spec.Exclusive {
 		option("-l", "exclusive=true")
 	}
-	if submission.Unshared {
+	if submission.NeedsNotice() {
 		args = append(args, "-notify")
 	}
 	return append(append(args, submission.Batch.Flags...), "-r", "n", "-N", submission.Name), nil

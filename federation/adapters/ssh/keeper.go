@@ -13,6 +13,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/batch"
+	"gridgate/federation/adapters/internal/confine"
 	"gridgate/federation/job"
 )
 
@@ -24,7 +25,10 @@ var keeperID = regexp.MustCompile(`^[1-9]\d*\.\w+-[\w-]+$`)
 
 // keepers is the batch.Scheduler of a host that has none.
 type keepers struct {
-	slots int
+	slots     int
+	allowance job.Allowance
+	// cpus is what the last survey found.
+	cpus atomic.Int64
 	// hasMPI says that the last survey found mpiexec.
 	hasMPI atomic.Bool
 }
@@ -34,8 +38,11 @@ func ask(ctx context.Context, run batch.Run, stdin []byte, words ...string) (str
 	return strings.TrimSpace(answer), err
 }
 
-func (*keepers) Dialect() batch.Dialect {
-	return batch.Dialect{JobID: "$GRIDGATE_KEEPER", MPILauncher: []string{"mpiexec", "-n", "{processes}"}}
+func (k *keepers) Dialect() batch.Dialect {
+	return batch.Dialect{
+		JobID: "$GRIDGATE_KEEPER", MPILauncher: []string{"mpiexec", "-n", "{processes}"},
+		Overrules: confine.NeedsWatch(k.allowance), CountsProcesses: k.allowance.Processes > 0,
+	}
 }
 
 func (k *keepers) Survey(ctx context.Context, run batch.Run) (batch.Cluster, error) {
@@ -58,15 +65,30 @@ func (k *keepers) Survey(ctx context.Context, run batch.Run) (batch.Cluster, err
 	case cmp.Or(k.slots, cpus) == 0:
 		return batch.Cluster{}, errors.New("the host does not tell how many CPUs it has: set slots")
 	}
+	k.cpus.Store(int64(cpus))
 	k.hasMPI.Store(facts["mpi"] != "")
 	return batch.Cluster{
 		Nodes: []batch.Node{{Slots: cmp.Or(k.slots, cpus)}},
-		Site:  federation.Site{OS: "LINUX", Architecture: batch.Architecture(facts["machine"]), MemoryBytes: kibibytes << 10, Suspends: true},
+		Site: federation.Site{
+			OS: "LINUX", Architecture: batch.Architecture(facts["machine"]), MemoryBytes: kibibytes << 10, Suspends: true,
+			Allowance: k.allowance, Enforcement: confine.Describe(k.allowance, ""),
+		},
 	}, nil
 }
 
-func (*keepers) Submit(ctx context.Context, run batch.Run, s *batch.Submission) (string, error) {
-	id, err := ask(ctx, run, s.Script, "start", s.Name, strconv.FormatInt(int64(s.Spec.WallTime), 10), s.Log, strconv.Itoa(len(s.Script)), keeperScript)
+// limits is shell text that sets the keeper's variables for them, or empty.
+func (k *keepers) limits(spec *job.Spec) string {
+	if k.allowance == (job.Allowance{}) {
+		return ""
+	}
+	a, stops := k.allowance.For(spec), confine.BackstopsOf(k.allowance, cmp.Or(k.slots, int(k.cpus.Load())))
+	return fmt.Sprintf("cpu_time=%d memory=%d processes=%d disk=%d nice=%d data_bytes=%d file_bytes=%d more_tasks=%d",
+		a.CPUTime, a.MemoryBytes, a.Processes, a.DiskBytes, a.Nice, stops.DataBytes, stops.FileBytes, stops.MoreTasks)
+}
+
+func (k *keepers) Submit(ctx context.Context, run batch.Run, s *batch.Submission) (string, error) {
+	id, err := ask(ctx, run, s.Script, "start", s.Name, strconv.FormatInt(int64(s.Spec.WallTime), 10), s.Log, strconv.Itoa(len(s.Script)), keeperScript,
+		k.limits(&s.Spec))
 	if complaint, ok := errors.AsType[*batch.Complaint](err); ok {
 		return "", job.Errorf(job.Refused, "the host could not start the job: %s", complaint.Text)
 	}
@@ -98,7 +120,11 @@ func (*keepers) Inquire(ctx context.Context, run batch.Run, id string) (batch.En
 func entryOf(id, state string) batch.Entry {
 	_, name, _ := strings.Cut(id, ".")
 	entry := batch.Entry{ID: id, Name: name, State: batch.Ended}
-	switch {
+	var resource confine.Resource
+	var limit int64
+	switch _, noLimit := fmt.Sscanf(state, "passed %s %d", &resource, &limit); {
+	case noLimit == nil:
+		entry.Failure = confine.Passed(resource, limit)
 	case state == "late":
 		entry.Failure = job.Errorf(job.TimeLimit, "the job ran past its wall time").In("wall_time_s")
 	case state == "rebooted":

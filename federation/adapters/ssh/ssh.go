@@ -10,6 +10,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/batch"
 	"gridgate/federation/adapters/internal/hostload"
+	"gridgate/federation/job"
 )
 
 const (
@@ -28,7 +29,8 @@ type Options struct {
 	// The default is mpiexec -n {processes}, if that is on the login's PATH.
 	MPILauncher []string
 	// Poll is the rest between two status calls, while there are jobs. The default is 1 s.
-	Poll time.Duration
+	Poll      time.Duration
+	Allowance job.Allowance
 }
 
 // Backend is a federation.Backend. All that is known of a job is in its folder on the host.
@@ -41,7 +43,7 @@ type Backend struct {
 
 // New makes a Backend. It does not touch the network.
 func New(options Options) *Backend {
-	k := &keepers{slots: options.Slots}
+	k := &keepers{slots: options.Slots, allowance: options.Allowance}
 	b := &Backend{keepers: k, hasLauncher: len(options.MPILauncher) > 0, Backend: batch.New(k, batch.Options{
 		Host: NewHost(options.Login), MPILauncher: options.MPILauncher, Poll: cmp.Or(options.Poll, time.Second), ExitWait: exitWait,
 	})}

@@ -7,6 +7,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
 	"gridgate/federation/adapters/ssh"
+	"gridgate/federation/job"
 	"gridgate/internal/testbed/sshd"
 )
 
@@ -20,4 +21,13 @@ func TestSuiteOnRealSSHD(t *testing.T) {
 	t.Parallel()
 	server := sshd.Start(t)
 	adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend { return ssh.New(optionsFor(server)) }})
+}
+
+func TestAllowance(t *testing.T) {
+	t.Parallel()
+	options := optionsFor(sshd.Start(t))
+	adaptertest.RunAllowance(t, func(allowance job.Allowance) federation.Backend {
+		options.Allowance = allowance
+		return ssh.New(options)
+	})
 }

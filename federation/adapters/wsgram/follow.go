@@ -89,7 +89,8 @@ func failureOf(state string, fault *etree.Element) *job.Error {
 		return job.Errorf(job.StageOutFailed, "the job has ended at the site, but its outputs have not come back")
 	case strings.HasPrefix(state, "UserTerminate"), code == job.UserCancelled, code == job.SystemCancelled:
 		return job.Errorf(job.SystemCancelled, "the job was cancelled at the site")
-	case code == job.TimeLimit, code == job.MemoryLimit, code == job.Lost, code == job.Unsupported, code == job.StageOutFailed:
+	case code == job.TimeLimit, code == job.MemoryLimit, code == job.ProcessLimit, code == job.DiskLimit,
+		code == job.Lost, code == job.Unsupported, code == job.StageOutFailed:
 		return job.Errorf(code, "at the site: %s", reason)
 	case code == job.StageInFailed, code == "" && (during == "Unsubmitted" || during == "StageIn"):
 		return job.Errorf(job.Refused, "the site failed the job before it ran: %s", reason)

@@ -14,6 +14,8 @@ import (
 type absence struct {
 	// verdict is an end that is known and not yet told.
 	verdict atomic.Pointer[federation.Status]
+	// cancelled says that an eviction's cancel may have been sent.
+	cancelled atomic.Bool
 
 	mu sync.Mutex
 	// noticed is when it was first missed, and since when the wait for its record began, if it has.

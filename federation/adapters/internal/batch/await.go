@@ -106,6 +106,14 @@ func (b *Backend) settle(ctx context.Context, task *federation.Task, known job.S
 			return none, err
 		}
 	}
+	if entry.State == Absent && o != nil && !o.disturbed && b.dialect.Overrules && task.Job.Stop == nil {
+		if held.id == "" {
+			return none, nil // the script has come and gone since the claim was read
+		}
+		if entry, err = b.scheduler.Inquire(ctx, b.runFor(task), held.id); err != nil {
+			return none, err
+		}
+	}
 	if entry.State == Absent && o != nil && !o.disturbed && !o.standsAlone() && held.id != "" && task.Job.Stop == nil {
 		// PBS signals the program before the script, which may so record a limit as the program's own death.
 		if answer, err := b.scheduler.Inquire(ctx, b.runFor(task), held.id); err == nil && answer.State == Ended {
@@ -193,10 +201,14 @@ func neverStarted(entry Entry) *job.Error {
 // conclude brings back the files of a task whose script ran.
 func (b *Backend) conclude(ctx context.Context, task *federation.Task, known job.State, status federation.Status) (federation.Status, error) {
 	// The gateway delivers the output of a job that was cut short only if it has seen it run.
-	cutShort := []job.Code{job.TimeLimit, job.MemoryLimit, job.SystemCancelled, job.SiteFailed, job.Lost}
+	cutShort := []job.Code{job.TimeLimit, job.MemoryLimit, job.ProcessLimit, job.DiskLimit, job.SystemCancelled, job.SiteFailed, job.Lost}
 	if known == job.Queued && status.Failure != nil && slices.Contains(cutShort, status.Failure.Code) {
 		b.absenceOf(task).verdict.Store(&status)
 		return federation.Status{State: job.Running}, nil
+	}
+	// The program may have caught the eviction's signal, and exited before its script got the same.
+	if task.Job.Attempt().Evicted && b.absenceOf(task).verdict.Load() == nil {
+		status.ExitCode, status.Signal = nil, 0
 	}
 	err := b.files.Fetch(ctx, task)
 	if failure, final := errors.AsType[*job.Error](err); final {

@@ -123,10 +123,22 @@ gg_run() {
 	[ -n "$gg_launcher" ] || gg_measure >"$gg_stem.used"
 }
 
+# Turns the site's notice of the job's end, $2, into the SIGTERM that programs expect. It ignores $1.
+gg_relay() {
+	(
+		trap '' "$1"
+		trap 'kill -s TERM 0; exit' "$2"
+		while kill -0 $$; do sleep 1; done
+	) >/dev/null 2>&1 &
+}
+
 gg_main() {
 	gg_path=$PATH gg_mood=calm gg_signals=
 	for gg_signal in HUP INT TERM USR1 USR2 XCPU; do
-		if [ "$gg_signal" = "$gg_ignored" ]; then trap '' "$gg_signal"; else gg_signals="$gg_signals $gg_signal"; fi
+		case $gg_ignored in
+		*"$gg_signal"*) trap '' "$gg_signal" ;;
+		*) gg_signals="$gg_signals $gg_signal" ;;
+		esac
 	done
 	gg_claim || exit 1
 	trap gg_mood=disturbed $gg_signals

@@ -35,8 +35,14 @@ type Dialect struct {
 	JobID string
 	// Inherits names the gateway's variables that the commands get when they run on its own host.
 	Inherits []string
-	// SuspendNotice names the signal that an Unshared job gets before it is suspended, if any. The job ignores it.
+	// SuspendNotice names the signal that a job which NeedsNotice gets before it is suspended, if any. The job ignores it.
 	SuspendNotice string
+	// EndNotice names the one that it gets before it is killed, if that is not SIGTERM.
+	EndNotice string
+	// Overrules says that Inquire may know of a failure although the script ended undisturbed.
+	Overrules bool
+	// CountsProcesses says that the site bounds a job's own processes, so the script need not bound its account's.
+	CountsProcesses bool
 	// Spreader starts {processes} copies of a program over the job's nodes. Without one, all start on the first.
 	Spreader []string
 	// MPILauncher is the default for Options.MPILauncher.
@@ -79,6 +85,9 @@ type Submission struct {
 	// some time before it is killed.
 	Unshared bool
 }
+
+// NeedsNotice says that the job has work to do between the site's first signal and its last.
+func (s *Submission) NeedsNotice() bool { return s.Unshared || s.Checkpoints }
 
 // State is where a job is in a batch system.
 type State int

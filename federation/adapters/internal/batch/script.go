@@ -84,6 +84,9 @@ func (b *Backend) script(ctx context.Context, task *federation.Task, session str
 	} else if err := w.carry(ctx, b.options.Poll, b.dialect.SuspendNotice); err != nil {
 		return nil, err
 	}
+	if notices := b.dialect; task.Checkpoints && notices.EndNotice != "" {
+		w.line("gg_ignored='%s %s'\ngg_relay %[1]s %[2]s", notices.SuspendNotice, notices.EndNotice)
+	}
 	env := task.Environment(nil)
 	for _, name := range []string{"USER", "LOGNAME"} {
 		if b.remote() && env[name] == task.Account.Name {
@@ -91,7 +94,7 @@ func (b *Backend) script(ctx context.Context, task *federation.Task, session str
 		}
 	}
 	w.prepare(launcher, copies, b.remote())
-	w.exec(launcher, w.export(env))
+	w.exec(launcher, w.export(env), b.dialect.CountsProcesses)
 	w.line("gg_main")
 	return []byte(w.String()), nil
 }
@@ -167,7 +170,7 @@ func (w *writer) export(env map[string]string) (odd []string) {
 }
 
 // exec writes gg_exec, which becomes the program.
-func (w *writer) exec(launcher, oddVariables []string) {
+func (w *writer) exec(launcher, oddVariables []string, siteCountsProcesses bool) {
 	spec := &w.task.Spec
 	w.line("gg_exec() {")
 	if spec.CPUTime > 0 {
@@ -175,6 +178,9 @@ func (w *writer) exec(launcher, oddVariables []string) {
 		w.line("gg_limit -t %d\ngg_limit -S -t %d", spec.CPUTime+1, spec.CPUTime)
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Limits)) {
+		if name == job.LimitProcesses && siteCountsProcesses {
+			continue
+		}
 		for _, flag := range ulimits[name].flags {
 			fmt.Fprintf(w, "gg_limit -%c %d || ", flag, spec.Limits[name]/ulimits[name].unit)
 		}

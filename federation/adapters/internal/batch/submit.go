@@ -73,6 +73,9 @@ func (b *Backend) enqueue(ctx context.Context, task *federation.Task, session st
 
 // Control implements federation.Backend.
 func (b *Backend) Control(ctx context.Context, task *federation.Task, action job.Action) error {
+	if action == job.Cancel && task.Job.Attempt().Evicted {
+		b.noteEarlyEnd(ctx, task)
+	}
 	var held claim
 	var err error
 	switch action {
@@ -96,6 +99,15 @@ func (b *Backend) Control(ctx context.Context, task *federation.Task, action job
 		return nil
 	}
 	return b.order(ctx, task, action, held)
+}
+
+// noteEarlyEnd lets the exit code of an evicted job count, if it was recorded before the cancel is sent.
+func (b *Backend) noteEarlyEnd(ctx context.Context, task *federation.Task) {
+	if a := b.absenceOf(task); !a.cancelled.Swap(true) {
+		if o, _ := b.readOutcome(ctx, task); o.standsAlone() { // without it, the job runs again
+			a.verdict.Store(&o.status)
+		}
+	}
 }
 
 // discard takes a barred job out of the queue. If that fails, its script ends as soon as it starts.

@@ -1,6 +1,7 @@
 package shepherd
 
 import (
+	"cmp"
 	"syscall"
 	"time"
 
@@ -39,7 +40,7 @@ type flock struct {
 // watch returns once no process of the job is left.
 func (f *flock) watch() {
 	exits := reapAll()
-	overdue := f.startClock()
+	overdue, passed := f.startClock(), watchAllowance(f.claim.plan)
 	for {
 		select {
 		case exit, more := <-exits:
@@ -51,6 +52,10 @@ func (f *flock) watch() {
 			overdue = f.obey(action, overdue)
 		case <-overdue:
 			f.stop(job.Errorf(job.TimeLimit, "the job ran past its wall time of %s", f.claim.plan.WallTime).In("wall_time_s"))
+		case failure := <-passed:
+			// A limit is hard, so there is no grace.
+			f.failure = cmp.Or(f.failure, failure)
+			f.schedule(syscall.SIGKILL, 0)
 		case <-f.timer:
 			f.escalate()
 		}
@@ -123,6 +128,9 @@ func (f *flock) escalate() {
 }
 
 func (f *flock) outcome() Report {
+	if f.failure == nil {
+		f.failure = f.claim.plan.overrun(true)
+	}
 	report := Report{State: job.Finished, Failure: f.failure}
 	if f.worst != nil {
 		code := f.worst.ExitStatus()

@@ -26,10 +26,14 @@ type program struct {
 	Path      string
 	Args, Env []string
 	Limits    []rlimit
+	Nice      int
+	// EntersCgroup says that the limiter has entryFD.
+	EntersCgroup bool
 }
 
-// launch starts the job's copies, and returns their pids.
-func launch(plan *Plan) (map[int]bool, *job.Error) {
+// launch starts the job's copies, and returns their pids. It closes the way into the cgroup, which may be nil.
+func launch(plan *Plan, entry *os.File) (map[int]bool, *job.Error) {
+	defer entry.Close()
 	if err := os.Chdir(plan.Directory); err != nil {
 		return nil, job.Errorf(job.BadDirectory, "the working directory %s cannot be entered: %v", plan.Directory, cause(err)).In("directory")
 	}
@@ -55,7 +59,11 @@ func launch(plan *Plan) (map[int]bool, *job.Error) {
 		if failure != nil {
 			return nil, failure
 		}
-		pid, err := p.start([]uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()})
+		files := []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}
+		if entry != nil {
+			files = append(files, entry.Fd())
+		}
+		pid, err := p.start(files)
 		stdin.Close()
 		if err != nil {
 			return nil, startFailure(p.Path, err)
@@ -71,7 +79,7 @@ func programOf(plan *Plan) (*program, *job.Error) {
 		return nil, failure
 	}
 	p := &program{Path: path, Args: slices.Concat(plan.Launcher, []string{path}, plan.Arguments), Env: plan.Env, Limits: rlimitsOf(plan)}
-	p.Path = p.Args[0]
+	p.Path, p.Nice, p.EntersCgroup = p.Args[0], plan.Allowance.Nice, plan.Cgroup != ""
 	return p, nil
 }
 
@@ -167,7 +175,7 @@ func isBinary(path string) bool {
 }
 
 func (p *program) spawn(streams []uintptr) (int, error) {
-	if len(p.Limits) > 0 {
+	if len(p.Limits) > 0 || p.EntersCgroup {
 		return p.spawnLimited(streams)
 	}
 	return forkExec(p.Path, p.Args, p.Env, streams)
@@ -183,6 +191,8 @@ func forkExec(path string, args, env []string, files []uintptr) (int, error) {
 
 func startFailure(path string, err error) *job.Error {
 	switch {
+	case errors.Is(err, errNoEntry):
+		return job.Errorf(job.Refused, "the job could not enter its cgroup: the site's admin must check job_limits.cgroup")
 	case errors.Is(err, fs.ErrNotExist):
 		return job.Errorf(job.NoExecutable, "the interpreter or loader that %s names does not exist", path).In("executable")
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):

@@ -3,6 +3,7 @@ package shepherd
 import (
 	"io"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -37,8 +38,21 @@ func rlimitsOf(plan *Plan) []rlimit {
 		// SIGXCPU comes at the first, and SIGKILL at the second for a program that catches it.
 		limits = append(limits, rlimit{unix.RLIMIT_CPU, seconds, seconds + 1})
 	}
+	stops := plan.Backstops
+	if stops.MoreTasks > 0 {
+		stops.MoreTasks += tasksOfAccount()
+	}
+	for resource, value := range map[int]int64{unix.RLIMIT_DATA: stops.DataBytes, unix.RLIMIT_FSIZE: stops.FileBytes, unix.RLIMIT_NPROC: stops.MoreTasks} {
+		if value > 0 {
+			limits = append(limits, rlimit{resource, uint64(value), uint64(value)})
+		}
+	}
+	if plan.Allowance.Nice > 0 {
+		limits = append(limits, rlimit{Resource: unix.RLIMIT_NICE})
+	}
 	for name, value := range plan.Limits {
-		if resource, known := resources[name]; known {
+		// An allowance counts the job's own processes, which is better than counting the account's.
+		if resource, known := resources[name]; known && (name != job.LimitProcesses || plan.Allowance.Processes == 0) {
 			limits = append(limits, rlimit{resource, value, value})
 		}
 	}
@@ -52,7 +66,7 @@ func (p *program) spawnLimited(streams []uintptr) (int, error) {
 	}
 	link := os.NewFile(uintptr(ends[0]), "limiter")
 	defer link.Close()
-	pid, err := forkExec(runas.Self, []string{limiterName}, runas.SelfEnv(), append(streams, uintptr(ends[1])))
+	pid, err := forkExec(runas.Self, []string{limiterName}, runas.SelfEnv(), slices.Insert(slices.Clone(streams), limiterFD, uintptr(ends[1])))
 	unix.Close(ends[1])
 	if err != nil {
 		return 0, err
@@ -89,6 +103,14 @@ func (p *program) become() error {
 			return err
 		}
 		if err := syscall.Setrlimit(limit.Resource, &syscall.Rlimit{Cur: min(limit.Soft, site.Max), Max: min(limit.Hard, site.Max)}); err != nil {
+			return err
+		}
+	}
+	if p.Nice > 0 {
+		_ = unix.Setpriority(unix.PRIO_PROCESS, 0, p.Nice) // it is refused only to a process that is nicer already
+	}
+	if p.EntersCgroup {
+		if err := enterCgroup(); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"gridgate/federation/adapters/internal/confine"
 	"gridgate/federation/job"
 )
 
@@ -39,6 +40,11 @@ type Plan struct {
 
 	WallTime, CPUTime time.Duration
 	Limits            map[job.Limit]uint64
+
+	Allowance job.Allowance
+	Backstops confine.Backstops
+	// Cgroup is the job's own, if it has one. The shepherd then prints no report, and waits for the way in.
+	Cgroup string
 }
 
 // Report is the job's state as its shepherd knows it.

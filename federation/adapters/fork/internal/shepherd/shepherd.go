@@ -52,9 +52,17 @@ func tend() {
 		return
 	}
 
+	var entry *os.File
+	if plan.Cgroup != "" {
+		var failure *job.Error
+		if entry, failure = held.awaitEntry(); failure != nil {
+			held.conclude(Report{State: job.Finished, Failure: failure})
+			return
+		}
+	}
 	go held.answer()
 	f := &flock{claim: held, meter: startMeter(), remaining: plan.WallTime}
-	if f.running, f.failure = launch(plan); f.failure != nil {
+	if f.running, f.failure = launch(plan, entry); f.failure != nil {
 		f.schedule(syscall.SIGKILL, 0) // for the copies that did start
 	} else {
 		announce(held.publish(Report{State: job.Running, PID: os.Getpid()}))

@@ -74,11 +74,15 @@ func descendants(root int) []int {
 	return found
 }
 
+// statOf gives the fields after the command's name, which may hold spaces and brackets.
+func statOf(pid int) [][]byte {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat") // a process that has gone has none
+	return bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+}
+
 // parentOf is 0 for a process that has gone.
 func parentOf(pid int) int {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The command's name comes first, and may hold spaces and brackets.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	fields := statOf(pid)
 	if len(fields) < 2 {
 		return 0
 	}
