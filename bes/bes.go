@@ -44,6 +44,8 @@ type Options struct {
 	WSRF *wsrfhost.Host
 	// Name is the site's published name.
 	Name string
+	// Published names the backends that a stranger may learn of.
+	Published []string
 	// BaseURL is https://host:port as clients reach it.
 	BaseURL string
 	Limits  Limits

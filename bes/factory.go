@@ -3,6 +3,7 @@ package bes
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/beevik/etree"
 
@@ -21,6 +22,9 @@ func (h *handler) attributes(ctx context.Context, c *call, reply *etree.Element)
 	}
 	site := protocol.Site{Name: h.Name, Accepting: snapshot.Accepting, Jobs: snapshot.Jobs, CPUs: snapshot.Slots.Total, Slots: &snapshot.Slots}
 	for _, b := range snapshot.Backends {
+		if c.who.Name == "" && !slices.Contains(h.Published, b.Name) {
+			continue
+		}
 		site.Backends = append(site.Backends, protocol.Resource{
 			Name: h.Federation.Shown(c.who, b.Name), Type: b.Type, Health: string(b.Health), Total: b.Total, Free: b.Free,
 			OS: b.OS, Architecture: b.Architecture, MemoryBytes: b.MemoryBytes,

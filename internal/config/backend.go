@@ -15,7 +15,7 @@ type Backend struct {
 	// Name is also a queue.
 	Name string `yaml:"name,omitempty"`
 	Type string `yaml:"type,omitempty"`
-	// Publish shows the backend as a queue in LDAP and in the MDS4 index.
+	// Publish shows the backend as a queue in LDAP and in the MDS4 index, and to strangers over BES.
 	Publish bool `yaml:"publish,omitempty"`
 	// Env is added to each job's environment.
 	Env          map[string]string `yaml:"env,omitempty"`

@@ -12,6 +12,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
+	"gridgate/internal/pki"
 	"gridgate/internal/testenv"
 )
 
@@ -51,6 +52,34 @@ func TestTheBackendsArePublishedAsOneSite(t *testing.T) {
 		t.Errorf("the filter was ignored: %s", filtered.text)
 	}
 	wantValid(t, g, full, filtered)
+}
+
+func TestStrangersLearnOnlyOfPublishedBackends(t *testing.T) {
+	t.Parallel()
+	g := rig.Start(t)
+	wantListed := func(user *pki.User, want ...string) {
+		t.Helper()
+		c := as(t, g, user)
+		attributes := c.call("bes:GetFactoryAttributesDocument", "")
+		wantValid(t, g, attributes)
+		testenv.WantEqual(t, attributes.Body.FindElement("*/TotalNumberOfContainedResources").Text(), fmt.Sprint(len(want)))
+		property := c.post(c.envelope(`<GetResourceProperty xmlns="http://docs.oasis-open.org/wsrf/rp-2">bes:ContainedResource</GetResourceProperty>`))
+		for _, r := range []reply{attributes, property} {
+			var names []string
+			for _, name := range r.Body.FindElements(".//ContainedResource/ResourceName") {
+				names = append(names, name.Text())
+			}
+			if r.status != http.StatusOK || !slices.Equal(names, want) {
+				t.Errorf("want the backends %q in %s", want, r.text)
+			}
+		}
+	}
+	wantListed(nil)
+	wantListed(g.Stranger)
+	wantListed(g.Alice, "east", "west")
+	testenv.WantEqual(t, g.Reload(func(c *config.Config) { c.Backends[1].Publish = true }), true)
+	wantListed(nil, "west")
+	wantListed(g.Stranger, "west")
 }
 
 func TestAHundredJobsForFourSlotsAreCountedAndCancelled(t *testing.T) {
