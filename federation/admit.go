@@ -19,7 +19,7 @@ import (
 // admit refuses a job that could never run, and otherwise gives it its first state.
 func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Credential) error {
 	config := f.current.Load()
-	if err := f.checkOpen(ctx, config.Limits); err != nil {
+	if err := cmp.Or(f.checkOpen(ctx, config.Limits), f.checkBudgets(ctx, j.Owner, j.VO)); err != nil {
 		return err
 	}
 	if err := cmp.Or(j.Spec.Validate(), f.adoptGridWay(ctx, j), f.checkAfter(ctx, j)); err != nil {

@@ -60,6 +60,7 @@ type Federation struct {
 	memory   memory.Memory
 	rush     rush
 	tender   tender
+	pruning  alarm
 
 	placement, outbox, deadlines, lapses, tickets, learnt alarm
 
@@ -74,7 +75,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		store: options.Store, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
 		log: options.Log, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
-		tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
+		pruning: newAlarm(), tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
 	}
 	f.id = idAlphabet.EncodeToString(f.secret.Sign("gateway id")[:10])
 	if f.now == nil {
@@ -99,6 +100,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 	f.tendAll(ctx, tendedIndex)
 	f.workers.Go(func() { f.placeJobs(f.life) })
 	f.workers.Go(func() { f.keepMemory(f.life) })
+	f.workers.Go(func() { f.pruneUsage(f.life) })
 	f.workers.Go(func() { f.runSchedule(f.life, ticketIndex, f.tickets, expiryWorkers, f.voidTicket) })
 	f.workers.Go(func() { f.runSchedule(f.life, outboxIndex, f.outbox, notifyWorkers, f.notify) })
 	f.workers.Go(func() { f.runSchedule(f.life, deadlineIndex, f.deadlines, expiryWorkers, f.expire) })

@@ -106,5 +106,5 @@ func (f *Federation) inquirer(ctx context.Context, who certs.Identity, spec job.
 		return nil, err
 	}
 	d.HasSecrets, d.History = false, []job.Event{{State: job.Waiting, Time: f.now()}}
-	return d.Job, nil
+	return d.Job, f.checkBudgets(ctx, d.Owner, d.VO)
 }

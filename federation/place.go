@@ -64,6 +64,8 @@ type round struct {
 	taken map[string]bool
 	// left is what remains of the budget of each sweep or job that has been planned for.
 	left map[job.ID]job.Money
+	// refusals holds, by owner and VO, what overspent has found.
+	refusals map[[2]string]*job.Error
 	// retry is how soon time alone may let a job go. Zero means never.
 	retry time.Duration
 }
@@ -76,7 +78,7 @@ func (f *Federation) placeRound(ctx context.Context, p *placer) (retry time.Dura
 		p.passed = nil
 		return 0, err
 	}
-	r := &round{outlook: o, placer: p, taken: map[string]bool{}, left: map[job.ID]job.Money{}}
+	r := &round{outlook: o, placer: p, taken: map[string]bool{}, left: map[job.ID]job.Money{}, refusals: map[[2]string]*job.Error{}}
 	all, err := r.queues(ctx)
 	for q := range r.inTurn(all) {
 		if len(r.drafts) >= maxRound || r.throttled() {
@@ -138,12 +140,19 @@ func (r *round) consider(ctx context.Context, q *queue) error {
 	if job.HasCode(err, job.NotFound) || (err == nil && j.State != job.Waiting) {
 		return r.advance(ctx, q)
 	}
+	var refusal *job.Error
+	if err == nil {
+		refusal, err = r.overspent(ctx, j)
+	}
 	if err != nil {
 		return err
 	}
 	open := r.open(q.backends)
 	eligible, err := r.config.eligible(j)
 	switch {
+	case refusal != nil: // left to wait, perhaps for weeks, it would count against the site's free slots
+		r.draft(j, version).Failure = refusal
+		conclude(j)
 	case err != nil || classOf(eligible) != q.Class: // its choice of backends has changed since it began to wait
 		r.config.enqueue(r.draft(j, version).Job)
 	case len(open) == 0, !j.HoldsClaim() && (r.atCap(j) != "" || !slices.ContainsFunc(open, func(v *vacancy) bool { return v.room > 0 && v.admits(j.Owner) })):

@@ -22,6 +22,7 @@ const (
 	resourceKind = "resource" // by its id: a sealed Resource
 	ticketKind   = "ticket"   // by its id: a stub
 	leaseKind    = "lease"    // by account: a Lease
+	usageKind    = "usage"    // by a due entry of when it was recorded, and its id: a usage.Record
 	siteKind     = "site"     // "closed" exists while no jobs are accepted, and "drained/" + backend while that is; "memory" is the broker's
 
 	allIndex        = "all"         // job ids, which sort by age
@@ -39,6 +40,7 @@ const (
 	unfinishedIndex = "unfinished/" // + a sweep's id: those of them that are not final
 	uploadIndex     = "upload/"     // + a sweep's id: the uploads that it awaits
 	leaseIndex      = "lease"       // leased accounts; + a slash and a holder: that one's
+	usageIndex      = "usage"       // the keys of usage records; + a slash and an owner's opaque name: that one's
 	lapseIndex      = "lapse"       // due entries of resources
 	delegationIndex = "delegation/" // + a resource's id: the unfinished jobs whose proxy it gave
 
@@ -56,6 +58,7 @@ const (
 	resourceCounters  = "resources" // by owner: how many
 	ownerCounters     = "owner"     // by owner: unfinished jobs
 	lineCounters      = "lines"     // by encoded line: its waiting jobs
+	spentCounters     = "spent/"    // + a budget holder's opaque name: see usage.Record.Charges
 	sweepCounters     = "sweep/"    // + a sweep's id: see memberCounter
 
 	placedCounters = "placed" // what has slots, firm tickets included:
@@ -113,8 +116,12 @@ func (f *Federation) load(ctx context.Context, id job.ID) (*job.Job, uint64, err
 
 // entries walks an index a page at a time.
 func (f *Federation) entries(ctx context.Context, index string, pageSize int) iter.Seq2[string, error] {
+	return f.entriesAfter(ctx, index, "", pageSize)
+}
+
+func (f *Federation) entriesAfter(ctx context.Context, index, start string, pageSize int) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		for after := ""; ; {
+		for after := start; ; {
 			page, err := f.store.Range(ctx, index, after, pageSize)
 			if err != nil {
 				yield("", err)

@@ -35,6 +35,9 @@ func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID)
 			d.State, d.Attempt().Token = job.StagingOut, token
 			return nil
 		}
+		if err := f.checkBudgets(ctx, d.Owner, d.VO); err != nil {
+			return err
+		}
 		d.FirstAttempt, d.ExitCode, d.Signal, d.Staged, d.Outputs = len(d.Attempts), nil, 0, false, nil
 		f.holdOrRelease(d.Job)
 		return nil

@@ -18,12 +18,13 @@ const firstProbeWait = 3 * time.Second
 type Settings struct {
 	Backends []BackendSettings
 	// Aliases are further names for the queue that means any backend, such as the site's own.
-	Aliases   []string
-	Limits    Limits
-	Retry     Retry
-	Brokering Brokering
-	Stager    Stager
-	Endpoint  Endpoint
+	Aliases    []string
+	Limits     Limits
+	Retry      Retry
+	Brokering  Brokering
+	Accounting Accounting
+	Stager     Stager
+	Endpoint   Endpoint
 	// Identify maps the owner whom a parent gateway names, and Banned says why one's jobs may no longer start.
 	// Either may be nil.
 	Identify func(name, vo string) (certs.Identity, error)
@@ -123,4 +124,5 @@ func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
 		}
 	}
 	f.placement.ring()
+	f.pruning.ring()
 }

@@ -9,6 +9,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/internal/codec"
 	"gridgate/internal/store"
+	"gridgate/internal/usage"
 )
 
 // maxHistory keeps a job that is suspended again and again from growing without bound.
@@ -108,6 +109,10 @@ func (f *Federation) prepare(d *draft) (*store.Batch, error) {
 		f.queueNotices(d.Job)
 	}
 	f.scheduleNotices(d.Job)
+	accounts := d.endsAttempt()
+	if accounts {
+		d.Attempt().Accounted = true
+	}
 
 	record := store.Write{Key: keyOf(jobKind, d.ID), If: d.version}
 	var after footprint
@@ -117,6 +122,9 @@ func (f *Federation) prepare(d *draft) (*store.Batch, error) {
 	after.entries = append(after.entries, d.entries...)
 	batch := d.before.changeTo(after, d.ceilings)
 	batch.Writes = append([]store.Write{record}, d.beside...)
+	if accounts {
+		f.addUsage(batch, usage.OfAttempt(d.Job))
+	}
 	return batch, nil
 }
 

@@ -37,6 +37,7 @@ func (c *Config) check(f *faults) {
 	c.checkBackends(f)
 	c.checkDiscover(f)
 	c.Limits.check(f)
+	c.Accounting.check(f)
 }
 
 func (c *Config) checkAddresses(f *faults) {

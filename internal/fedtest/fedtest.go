@@ -23,6 +23,7 @@ import (
 	"gridgate/internal/staging"
 	"gridgate/internal/store/bolt"
 	"gridgate/internal/testenv"
+	"gridgate/internal/usage"
 )
 
 // Site is a federation that can be stopped and started again over the same files.
@@ -138,6 +139,16 @@ func (s *Site) Until(id job.ID, met func(*job.Job) bool) *job.Job {
 
 // Slots is what the site publishes.
 func (s *Site) Slots() job.Slots { return testenv.Must(s.Site(s.t.Context())).Slots }
+
+// Records lists the usage records that an identity gets.
+func (s *Site) Records(who certs.Identity, filter usage.Filter) (records []usage.Record) {
+	s.t.Helper()
+	for r, err := range s.Usage(s.t.Context(), who, filter) {
+		testenv.Check(s.t, err)
+		records = append(records, *r)
+	}
+	return records
+}
 
 // Read returns a file in a job's session directory.
 func (s *Site) Read(id job.ID, name string) string {
