@@ -18,6 +18,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/internal/files"
 	"gridgate/internal/info"
 )
@@ -96,6 +97,9 @@ var statuses = map[job.Code]int{
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{ResponseWriter: w, request: r}
+	if action := c.query("action"); action != "" {
+		audit.From(r.Context()).Asks(r.Method + " " + r.URL.Path + "?action=" + action)
+	}
 	err := h.serve(c)
 	if err == nil {
 		return
@@ -170,6 +174,7 @@ func (h *handler) authenticate(r *http.Request) (certs.Identity, error) {
 	} else if err != nil {
 		return who, job.Errorf(job.Denied, "%v", err)
 	}
+	audit.From(r.Context()).Identify(who)
 	return who, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/soap"
 )
 
@@ -93,6 +94,7 @@ func (h *handler) jobs(c *call) error {
 			return
 		}
 		refused := h.explain(err)
+		audit.From(c.request.Context()).Refuse(audit.Event{Job: ids[i]}, refused)
 		status.SetText(strconv.Itoa(map[job.Code]int{job.NotFound: http.StatusNotFound, job.Denied: http.StatusForbidden, job.WrongState: statusUnfit}[refused.Code]))
 		if reason.SetText(refused.Message); status.Text() == "0" {
 			status.SetText(strconv.Itoa(http.StatusInternalServerError))

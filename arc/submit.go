@@ -12,6 +12,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/translators"
 )
 
@@ -38,6 +39,7 @@ func (h *handler) submit(c *call, body []byte) error {
 		id, err := h.submitOne(c.request.Context(), c, requests[i])
 		if err != nil {
 			refused := h.explain(err)
+			audit.From(c.request.Context()).Refuse(audit.Event{}, refused)
 			h.Log.Info("an ARC job was refused", "who", c.who.Name, "reason", refused.Message)
 			addNumber(part, "status-code", http.StatusInternalServerError)
 			addText(part, "reason", refused.Message)

@@ -19,6 +19,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/internal/myproxy"
 	"gridgate/internal/wsrfhost"
 	"gridgate/soap"
@@ -167,6 +168,7 @@ func (h *handler) read(c *call) error {
 
 // dispatch goes by the body alone, since real clients send no action or a wrong one.
 func (h *handler) dispatch(ctx context.Context, c *call) (*etree.Element, error) {
+	audit.From(ctx).Asks(c.Body.Tag)
 	if g := wsrf.GenerationOf(c.Body); g != nil {
 		return h.serveResource(ctx, c, g)
 	}
@@ -202,5 +204,6 @@ func (h *handler) authenticate(c *call, public bool) error {
 	case err != nil:
 		return job.Errorf(job.Denied, "%v", err)
 	}
+	audit.From(c.request.Context()).Identify(c.who)
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 
 	"gridgate/bes/protocol"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
+	"gridgate/internal/wsrfhost"
 	"gridgate/soap"
 	"gridgate/translators"
 )
@@ -37,11 +39,14 @@ func (h *handler) withStatus(ctx context.Context, c *call, id job.ID, err error)
 
 // fault puts any error in BES's form, and logs one that the client may not see.
 func (h *handler) fault(c *call, err error) *soap.Fault {
+	trail := audit.From(c.request.Context())
+	if r, ok := errors.AsType[*refusal](err); ok {
+		trail.Refuse(audit.Event{}, r.detail.Error)
+		return r.detail.Fault(c.operation)
+	}
+	trail.Refuse(audit.Event{}, wsrfhost.RefusalOf(err))
 	if fault, ok := errors.AsType[*soap.Fault](err); ok {
 		return fault
-	}
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.detail.Fault(c.operation)
 	}
 	if _, ok := errors.AsType[*job.Error](err); !ok && c.request.Context().Err() == nil {
 		h.Log.Error("a BES request failed", "operation", c.operation.Name, "who", c.who.Name, "error", err)

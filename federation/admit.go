@@ -162,6 +162,7 @@ func (f *Federation) SetAccepting(ctx context.Context, who certs.Identity, accep
 	if err := f.store.Commit(ctx, &store.Batch{Writes: []store.Write{write}}); err != nil {
 		return err
 	}
+	auditSite(ctx, map[bool]string{true: "open-site", false: "close-site"}[accepting], "")
 	f.log.Info("site opened or closed", "accepting", accepting, "by", who.Name)
 	return nil
 }

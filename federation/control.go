@@ -9,26 +9,31 @@ import (
 	"gridgate/federation/job"
 )
 
-// updateAs is update on behalf of the job's owner or an admin.
-func (f *Federation) updateAs(ctx context.Context, who certs.Identity, id job.ID, change func(*draft) error) (*job.Job, error) {
-	return f.updateWith(ctx, who, certs.Modify, id, change)
+// updateAs is update on behalf of the job's owner or an admin. The action names it in the audit log,
+// unless it is empty because the caller writes its own line.
+func (f *Federation) updateAs(ctx context.Context, who certs.Identity, id job.ID, action string, change func(*draft) error) (*job.Job, error) {
+	return f.updateWith(ctx, who, certs.Modify, id, action, change)
 }
 
-func (f *Federation) updateWith(ctx context.Context, who certs.Identity, right certs.Right, id job.ID, change func(*draft) error) (*job.Job, error) {
+func (f *Federation) updateWith(ctx context.Context, who certs.Identity, right certs.Right, id job.ID, action string, change func(*draft) error) (*job.Job, error) {
 	if err := who.Need(right); err != nil {
 		return nil, err
 	}
-	return f.update(ctx, id, func(d *draft) error {
+	j, err := f.update(ctx, id, func(d *draft) error {
 		if !mayReach(who, d.Job) {
 			return notFound(id)
 		}
 		return change(d)
 	})
+	if err == nil && action != "" {
+		auditJob(ctx, action, j)
+	}
+	return j, err
 }
 
 // updateAsOwner is for a change that directs the use of the owner's proxy, which not even an admin may do.
-func (f *Federation) updateAsOwner(ctx context.Context, who certs.Identity, id job.ID, change func(*draft) error) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+func (f *Federation) updateAsOwner(ctx context.Context, who certs.Identity, id job.ID, action string, change func(*draft) error) (*job.Job, error) {
+	return f.updateAs(ctx, who, id, action, func(d *draft) error {
 		if !d.BelongsTo(who.Name) {
 			return job.Errorf(job.Denied, "only the job's owner may do that")
 		}
@@ -57,7 +62,7 @@ func (f *Federation) Abort(ctx context.Context, who certs.Identity, id job.ID, c
 }
 
 func (f *Federation) stopJob(ctx context.Context, who certs.Identity, id job.ID, cause func(*job.Job) *job.Error) (*job.Job, error) {
-	return f.updateWith(ctx, who, certs.Cancel, id, func(d *draft) error {
+	return f.updateWith(ctx, who, certs.Cancel, id, "cancel", func(d *draft) error {
 		switch {
 		case d.State == job.Cancelled, d.Stop != nil && !d.State.Final():
 			return errUnchanged
@@ -89,7 +94,7 @@ func (f *Federation) Resume(ctx context.Context, who certs.Identity, id job.ID) 
 // order has the job's driver pass an action on, and waits for its effect.
 func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, action job.Action, from, to job.State) (*job.Job, error) {
 	verb := map[job.Action]string{job.Suspend: "suspended", job.Resume: "resumed"}[action]
-	j, err := f.updateAs(ctx, who, id, func(d *draft) error {
+	j, err := f.updateAs(ctx, who, id, string(action), func(d *draft) error {
 		if d.State == to && d.Order == "" {
 			return errUnchanged
 		}
@@ -121,7 +126,7 @@ func (f *Federation) order(ctx context.Context, who certs.Identity, id job.ID, a
 
 // Commit releases a job that was submitted with CommitWithin. Committing it again changes nothing.
 func (f *Federation) Commit(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
-	return f.updateWith(ctx, who, certs.Create, id, func(d *draft) error {
+	return f.updateWith(ctx, who, certs.Create, id, "commit", func(d *draft) error {
 		switch {
 		case !d.AwaitsCommit:
 			return errUnchanged
@@ -136,7 +141,7 @@ func (f *Federation) Commit(ctx context.Context, who certs.Identity, id job.ID) 
 
 // ExtendHold gives a held job more time.
 func (f *Federation) ExtendHold(ctx context.Context, who certs.Identity, id job.ID, more time.Duration) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+	return f.updateAs(ctx, who, id, "extend-hold", func(d *draft) error {
 		if d.State != job.Held {
 			return wrongState(d.Job, "held for longer")
 		}
@@ -151,7 +156,7 @@ func (f *Federation) ExtendHold(ctx context.Context, who certs.Identity, id job.
 
 // Note stores a front's note on a job.
 func (f *Federation) Note(ctx context.Context, who certs.Identity, id job.ID, key, value string) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+	return f.updateAs(ctx, who, id, "note", func(d *draft) error {
 		notes := map[string]string{}
 		maps.Copy(notes, d.Notes)
 		notes[key], d.Notes = value, notes

@@ -35,7 +35,7 @@ func ownDeadline(j *job.Job) time.Time {
 
 // DestroyAt has a job cancelled and forgotten at a time, or with the zero time kept as any other is.
 func (f *Federation) DestroyAt(ctx context.Context, who certs.Identity, id job.ID, at time.Time) (*job.Job, error) {
-	return f.updateWith(ctx, who, certs.Cancel, id, func(d *draft) error {
+	return f.updateWith(ctx, who, certs.Cancel, id, "set-lifetime", func(d *draft) error {
 		d.DestroyAt = at
 		return refuseMember(id)
 	})
@@ -94,7 +94,10 @@ func (f *Federation) Clean(ctx context.Context, who certs.Identity, id job.ID) e
 	if !j.State.Final() {
 		return job.Errorf(job.WrongState, "job %s is %s: cancel it before you clean it", id, j.State)
 	}
-	return f.forget(ctx, j)
+	if err = f.forget(ctx, j); err == nil {
+		auditJob(ctx, "clean", j)
+	}
+	return err
 }
 
 // forget removes the files first, so that a crash cannot leave any that no record knows of.

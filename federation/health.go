@@ -87,7 +87,12 @@ func (f *Federation) judge(attempt *job.Attempt, status Status) {
 
 // SetDrained stops or resumes the placing of jobs on a backend, until an admin says otherwise. The jobs that
 // it has run on. Resuming also brings back one that is set aside.
-func (f *Federation) SetDrained(ctx context.Context, who certs.Identity, backend string, drained bool) error {
+func (f *Federation) SetDrained(ctx context.Context, who certs.Identity, backend string, drained bool) (err error) {
+	defer func() {
+		if err == nil {
+			auditSite(ctx, map[bool]string{true: "drain", false: "resume-backend"}[drained], backend)
+		}
+	}()
 	m := f.current.Load().byName[backend]
 	switch {
 	case !who.Admin:

@@ -101,7 +101,7 @@ func (d *driver) noteOutput(ctx context.Context, j *job.Job, index int, progress
 
 // Redirect replaces the live outputs of one file, and sends the new ones from offset on.
 func (f *Federation) Redirect(ctx context.Context, who certs.Identity, id job.ID, path string, to []job.Transfer, offset int64) (*job.Job, error) {
-	return f.updateAsOwner(ctx, who, id, func(d *draft) error {
+	return f.updateAsOwner(ctx, who, id, "redirect-output", func(d *draft) error {
 		if d.State.Final() {
 			return wrongState(d.Job, "redirected")
 		}

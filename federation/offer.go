@@ -53,7 +53,13 @@ func (f *Federation) Offers(ctx context.Context, who certs.Identity, inquiry Inq
 		return nil, err
 	}
 	if inquiry.Firm {
-		return a.firmOffers(ctx, who, bids, patience)
+		offers, err := a.firmOffers(ctx, who, bids, patience)
+		for _, offer := range offers {
+			if offer.Firm {
+				auditSite(ctx, "hold-slots", offer.Backend)
+			}
+		}
+		return offers, err
 	}
 	offers := make([]job.Offer, len(bids))
 	for i := range bids {

@@ -41,7 +41,7 @@ type Notice struct {
 
 // Subscribe adds a callback, or replaces the one with its URL.
 func (f *Federation) Subscribe(ctx context.Context, who certs.Identity, id job.ID, callback job.Callback) (*job.Job, error) {
-	return f.updateAsOwner(ctx, who, id, func(d *draft) error {
+	return f.updateAsOwner(ctx, who, id, "subscribe", func(d *draft) error {
 		d.Callbacks = slices.DeleteFunc(d.Callbacks, func(c job.Callback) bool { return c.URL == callback.URL })
 		if len(d.Callbacks) >= maxCallbacks {
 			d.Callbacks = d.Callbacks[1:] // the oldest is most likely a client that has gone
@@ -58,7 +58,7 @@ func (f *Federation) Subscribe(ctx context.Context, who certs.Identity, id job.I
 
 // Unsubscribe removes a callback, with what it has not been told yet.
 func (f *Federation) Unsubscribe(ctx context.Context, who certs.Identity, id job.ID, url string) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+	return f.updateAs(ctx, who, id, "unsubscribe", func(d *draft) error {
 		i := slices.IndexFunc(d.Callbacks, func(c job.Callback) bool { return c.URL == url })
 		if i < 0 {
 			return job.Errorf(job.Invalid, "the job has no such callback")

@@ -23,7 +23,7 @@ func (d *driver) pause(ctx context.Context, mark func(*job.Job)) error {
 
 // Release lets a job past the point at which it was to pause, whether or not it has got there.
 func (f *Federation) Release(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) error {
+	return f.updateAs(ctx, who, id, "release", func(d *draft) error {
 		if d.PauseAt == "" {
 			return errUnchanged
 		}

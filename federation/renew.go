@@ -43,7 +43,7 @@ func (f *Federation) RenewToken(ctx context.Context, who certs.Identity, id job.
 }
 
 func (f *Federation) renewSecrets(ctx context.Context, who certs.Identity, id job.ID, proxy *certs.Credential, edit func(*secrets)) (*job.Job, error) {
-	return f.updateAsOwner(ctx, who, id, func(d *draft) error {
+	return f.updateAsOwner(ctx, who, id, "renew", func(d *draft) error {
 		kept, err := f.secretsOf(ctx, d.Job)
 		if err != nil {
 			return err

@@ -108,7 +108,11 @@ func (f *Federation) Keep(ctx context.Context, who certs.Identity, r Resource) e
 			return cmp.Or[error](err, job.Errorf(job.OverLimit, "you have %d subscriptions to all your jobs, which is the limit", len(standing)))
 		}
 	}
-	return f.replaceResource(ctx, r.ID, func(old *Resource) (*Resource, error) { return cmp.Or(old, &r), nil })
+	err := f.replaceResource(ctx, r.ID, func(old *Resource) (*Resource, error) { return cmp.Or(old, &r), nil })
+	if err == nil {
+		auditSite(ctx, "keep", r.Kind+" "+string(r.ID))
+	}
+	return err
 }
 
 // Resource returns one to its owner. Not even an admin sees another's.
@@ -134,12 +138,16 @@ func (f *Federation) ResourceOfAnyone(ctx context.Context, kind string, id job.I
 
 // EditResource changes one's Data, Callback or Expires. A time that has passed ends it.
 func (f *Federation) EditResource(ctx context.Context, who certs.Identity, kind string, id job.ID, edit func(*Resource) error) error {
-	return f.replaceResource(ctx, id, func(r *Resource) (*Resource, error) {
+	err := f.replaceResource(ctx, id, func(r *Resource) (*Resource, error) {
 		if err := f.checkResource(r, who, kind, id); err != nil {
 			return nil, err
 		}
 		return r, edit(r)
 	})
+	if err == nil {
+		auditSite(ctx, "change", kind+" "+string(id))
+	}
+	return err
 }
 
 // Resources lists up to limit of the caller's resources of one kind, oldest first. Some may just have expired.

@@ -20,7 +20,7 @@ func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID)
 		return f.restartMembers(ctx, who, sweep)
 	}
 	token := f.randomWord(10)
-	j, err := f.updateAsOwner(ctx, who, id, func(d *draft) error {
+	j, err := f.updateAsOwner(ctx, who, id, "restart", func(d *draft) error {
 		if d.State != job.Failed && (d.State != job.Finished || d.Succeeded()) {
 			return wrongState(d.Job, "restarted")
 		}

@@ -96,6 +96,7 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 	if err != nil {
 		return nil, fmt.Errorf("storing job %s: %w", d.ID, err)
 	}
+	auditJob(ctx, "submit", d.Job)
 	return d.Job, nil
 }
 

@@ -24,7 +24,7 @@ const (
 // Uploaded records that the client has put a file in the session directory. The last awaited one
 // releases the job.
 func (f *Federation) Uploaded(ctx context.Context, who certs.Identity, id job.ID, path string, size int64) (*job.Job, error) {
-	return f.updateAs(ctx, who, id, func(d *draft) (err error) {
+	return f.updateAs(ctx, who, id, "", func(d *draft) (err error) {
 		if d.Spec.Sweep != nil && len(d.AwaitsUploads) > 0 {
 			d.before.index(uploadIndex+string(id), path)
 			d.AwaitsUploads, err = f.store.Range(ctx, uploadIndex+string(id), "", 2) // so that one is left, if any is

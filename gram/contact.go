@@ -3,6 +3,7 @@ package gram
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +29,7 @@ func (c *call) serveContact(ctx context.Context, request protocol.Request) error
 	if err != nil {
 		return c.refuse(err)
 	}
+	c.trail.Asks(fmt.Sprint(query.Verb, " ", request.Target))
 	j, err := c.jobs.Job(ctx, c.who, jobIDIn(request.Target))
 	if err != nil {
 		return c.refuse(err)

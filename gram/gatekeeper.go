@@ -49,9 +49,9 @@ func (c *call) serveGatekeeper(ctx context.Context, request protocol.Request) er
 	case c.who.QueryOnly:
 		return c.turnAway(request.Target, errLimitedProxy)
 	case !found:
-		return c.refuseHTTP(http.StatusNotFound)
+		return c.refuseHTTP(http.StatusNotFound, job.Errorf(job.UnknownQueue, "there is no service %.80q", name))
 	case isPing && job.HasCode(c.jobs.HasRoom(ctx, c.who, target.queue), job.Closed):
-		return c.refuseHTTP(http.StatusInternalServerError) // which clients word best: "failed to run the job manager"
+		return c.refuseHTTP(http.StatusInternalServerError, job.Errorf(job.Closed, "no backend has room")) // clients word this status best
 	case isPing:
 		return c.reply(nil)
 	case protocol.IsVersionRequest(request.Body):

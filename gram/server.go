@@ -18,6 +18,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/gram/protocol"
+	"gridgate/internal/audit"
 )
 
 const (
@@ -87,8 +88,9 @@ func (s *Server) credential(serverName string, gatekeeper bool) *certs.Credentia
 // call is one connection, which carries one request.
 type call struct {
 	*Server
-	conn *gsi.ServerConn
-	who  certs.Identity
+	conn  *gsi.ServerConn
+	who   certs.Identity
+	trail *audit.Trail
 	// after is work that must follow the reply, and needs no connection.
 	after func(context.Context)
 }
@@ -123,7 +125,10 @@ func (s *Server) exchange(ctx context.Context, raw net.Conn, handshaker *gsi.Ser
 	defer conn.Close()
 	_ = conn.SetDeadline(deadline) // a broken connection fails its next read
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
-	c := &call{Server: s, conn: conn, who: conn.Identity}
+	c := &call{Server: s, conn: conn, who: conn.Identity, trail: audit.From(ctx)}
+	if conn.Refusal == nil {
+		c.trail.Identify(c.who)
+	}
 	if err := c.serve(ctx); err != nil {
 		s.log.Debug("a GRAM exchange failed", "peer", raw.RemoteAddr(), "error", err)
 	}
@@ -136,7 +141,7 @@ func (c *call) serve(ctx context.Context) error {
 		limit = min(limit, smallBody)
 	}
 	request, err := protocol.ReadRequest(c.conn.Reader(), limit)
-	if err != nil {
+	if c.trail.Asks(request.Target); err != nil {
 		defer c.linger()
 	}
 	switch {
@@ -145,7 +150,7 @@ func (c *call) serve(ctx context.Context) error {
 	case errors.Is(err, protocol.ErrTooLarge):
 		return c.refuse(protocol.Errorf(protocol.RSLTooLarge, "%v (limits.body_bytes)", err))
 	case err != nil:
-		return errors.Join(err, c.refuseHTTP(http.StatusBadRequest))
+		return errors.Join(err, c.refuseHTTP(http.StatusBadRequest, job.Errorf(job.Invalid, "the request cannot be read: %v", err)))
 	case c.conn.Gatekeeper:
 		return c.serveGatekeeper(ctx, request)
 	}
@@ -156,7 +161,7 @@ func (c *call) serve(ctx context.Context) error {
 func (c *call) turnAway(target string, reason error) error {
 	c.log.Info("a GRAM client was refused", "peer", c.conn.RemoteAddr(), "reason", reason)
 	if _, isPing := cutPing(target); isPing || target == "" {
-		return c.refuseHTTP(http.StatusForbidden)
+		return c.refuseHTTP(http.StatusForbidden, job.Errorf(job.Denied, "%v", reason))
 	}
 	if _, hasCode := errors.AsType[*protocol.Error](reason); !hasCode {
 		reason = protocol.Errorf(protocol.NotAuthenticated, "%v", reason)
@@ -173,11 +178,19 @@ func (c *call) refuse(err error) error {
 	return c.reply(protocol.QueryReply{Refusal: refusal}.Encode())
 }
 
+// auditCodes sorts GRAM's own refusals, of which all others are invalid requests.
+var auditCodes = map[protocol.Code]job.Code{
+	protocol.NotAuthenticated: job.Denied, protocol.Denied: job.Denied, protocol.NotAccepting: job.Closed,
+	protocol.RSLTooLarge: job.OverLimit, protocol.UnknownQueue: job.UnknownQueue,
+}
+
 func (c *call) refusalOf(err error) *protocol.Error {
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		c.trail.Refuse(audit.Event{}, job.Errorf(cmp.Or(auditCodes[refusal.Code], job.Invalid), "%v", refusal))
 		return refusal
 	}
 	known := job.AsError(err)
+	c.trail.Refuse(audit.Event{}, known)
 	if known.Code == job.Internal && !errors.Is(err, context.Canceled) {
 		c.log.Error("a GRAM request failed", "owner", c.who.Name, "error", err)
 	}
@@ -193,7 +206,8 @@ func (c *call) reply(body []byte) error {
 	return protocol.WriteReply(c.conn, body)
 }
 
-func (c *call) refuseHTTP(status int) error {
+func (c *call) refuseHTTP(status int, why *job.Error) error {
+	c.trail.Refuse(audit.Event{}, why)
 	c.extendDeadline()
 	return protocol.WriteRefusal(c.conn, status)
 }

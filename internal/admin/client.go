@@ -61,14 +61,29 @@ func (c Client) Whois(ctx context.Context, name string) (certs.Explanation, erro
 	return call[certs.Explanation](ctx, c, "whois", name)
 }
 
+// Usage opens a report, for a query that usage.ParseQuery reads.
+func (c Client) Usage(ctx context.Context, query url.Values) (io.ReadCloser, error) {
+	return c.post(ctx, "usage?"+query.Encode(), nil)
+}
+
 func call[Out, In any](ctx context.Context, c Client, verb string, in In) (out Out, err error) {
 	body, err := json.Marshal(in)
 	if err != nil {
 		return out, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway/"+verb, bytes.NewReader(body))
+	reply, err := c.post(ctx, verb, body)
 	if err != nil {
 		return out, err
+	}
+	defer reply.Close()
+	err = json.NewDecoder(reply).Decode(&out)
+	return out, err
+}
+
+func (c Client) post(ctx context.Context, target string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway/"+target, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
 	}
 	client := http.Client{Transport: &http.Transport{DialContext: c.dial, DisableKeepAlives: true}}
 	response, err := client.Do(request)
@@ -76,15 +91,14 @@ func call[Out, In any](ctx context.Context, c Client, verb string, in In) (out O
 		err = failure.Err // the URL is made up
 	}
 	if err != nil {
-		return out, err
+		return nil, err
 	}
-	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
 		reason, _ := io.ReadAll(response.Body) // part of a reason is better than none
-		return out, errors.New(strings.TrimSpace(string(reason)))
+		return nil, errors.New(strings.TrimSpace(string(reason)))
 	}
-	err = json.NewDecoder(response.Body).Decode(&out)
-	return out, err
+	return response.Body, nil
 }
 
 func (c Client) dial(context.Context, string, string) (net.Conn, error) {

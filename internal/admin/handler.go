@@ -14,6 +14,8 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
+	"gridgate/internal/usage"
 )
 
 // cancelWidth is how many cancellations share one sync.
@@ -54,7 +56,7 @@ type service struct {
 }
 
 // NewHandler serves a listener from Listen, on a server whose ConnContext is NotePeer.
-func NewHandler(f *federation.Federation, whois func(context.Context, string) certs.Explanation, log *slog.Logger) http.Handler {
+func NewHandler(f *federation.Federation, whois func(context.Context, string) certs.Explanation, reporter func() usage.Reporter, log *slog.Logger) http.Handler {
 	s, routes := service{f, log}, http.NewServeMux()
 	route(routes, "jobs", s.jobs)
 	route(routes, "job", s.job)
@@ -71,29 +73,48 @@ func NewHandler(f *federation.Federation, whois func(context.Context, string) ce
 		return leases.List(ctx)
 	})
 	route(routes, "release", func(ctx context.Context, _ certs.Identity, account string) (*federation.Lease, error) {
-		return leases.End(ctx, account)
+		lease, err := leases.End(ctx, account)
+		if err == nil {
+			audit.From(ctx).Did(audit.Event{Action: "release-account", Target: account})
+		}
+		return lease, err
+	})
+	handle(routes, "usage", func(w http.ResponseWriter, r *http.Request, who certs.Identity) error {
+		return reporter().Serve(w, r, who)
 	})
 	return routes
 }
 
-// route serves one verb. Its errors go to an admin, so they are given in full.
-func route[In, Out any](routes *http.ServeMux, verb string, serve func(context.Context, certs.Identity, In) (Out, error)) {
+// handle serves one verb. Its errors go to an admin, so they are given in full.
+func handle(routes *http.ServeMux, verb string, serve func(http.ResponseWriter, *http.Request, certs.Identity) error) {
 	routes.HandleFunc("POST /"+verb, func(w http.ResponseWriter, r *http.Request) {
+		trail := audit.From(r.Context())
+		trail.Asks(verb)
 		who, err := identify(r.Context())
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
-		var in In
-		var out Out
-		if err = json.NewDecoder(r.Body).Decode(&in); err == nil {
-			out, err = serve(r.Context(), who, in)
-		}
-		if err != nil {
+		trail.Identify(who)
+		if err := serve(w, r, who); err != nil {
+			trail.Refuse(audit.Event{}, job.AsError(err))
 			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
-			return
 		}
-		_ = json.NewEncoder(w).Encode(out) // the client sees a reply that is cut short
+	})
+}
+
+// route is handle for a verb that takes and gives one JSON value.
+func route[In, Out any](routes *http.ServeMux, verb string, serve func(context.Context, certs.Identity, In) (Out, error)) {
+	handle(routes, verb, func(w http.ResponseWriter, r *http.Request, who certs.Identity) error {
+		var in In
+		if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
+			return err
+		}
+		out, err := serve(r.Context(), who, in)
+		if err == nil {
+			_ = json.NewEncoder(w).Encode(out) // the client sees a reply that is cut short
+		}
+		return err
 	})
 }
 
@@ -156,6 +177,7 @@ func (s service) cancel(ctx context.Context, who certs.Identity, selection Selec
 			case err == nil:
 				result.Jobs = append(result.Jobs, j.Summary())
 			case len(selection.IDs) > 0 || !job.HasCode(err, job.WrongState):
+				audit.From(ctx).Refuse(audit.Event{Job: id}, job.AsError(err))
 				result.Refusals = append(result.Refusals, err.Error())
 			}
 			return nil

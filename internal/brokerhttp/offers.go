@@ -1,4 +1,4 @@
-// Package brokerhttp serves the broker's JSON endpoints: /offers, and the registry /brokers.
+// Package brokerhttp serves the broker's JSON endpoints: /offers, /usage, and the registry /brokers.
 package brokerhttp
 
 import (
@@ -14,6 +14,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/translators"
 )
 
@@ -38,9 +39,8 @@ func (o *Offers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusMethodNotAllowed, job.Errorf(job.Invalid, "POST a job's description here, for offers"))
 		return
 	}
-	who, err := o.Auth.Request(r)
-	if err != nil {
-		refuseStranger(w, r, err)
+	who, admitted := admit(w, r, o.Auth)
+	if !admitted {
 		return
 	}
 	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, o.MaxBytes))
@@ -57,17 +57,27 @@ func (o *Offers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		offers, err = o.Federation.Offers(r.Context(), who, inquiry)
 	}
-	if err == nil {
-		reply(w, http.StatusOK, offers)
-	} else if refusal := job.AsError(err); statuses[refusal.Code] != 0 {
+	if err != nil {
+		refuse(w, r, o.Log.With("who", who.Name), err)
+		return
+	}
+	reply(w, http.StatusOK, offers)
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, log *slog.Logger, err error) {
+	if refusal := job.AsError(err); statuses[refusal.Code] != 0 {
 		reply(w, statuses[refusal.Code], refusal)
 	} else if reply(w, http.StatusInternalServerError, refusal); r.Context().Err() == nil {
-		o.Log.Error("a request for offers failed", "who", who.Name, "error", err)
+		log.Error("a request failed", "path", r.URL.Path, "error", err)
 	}
 }
 
-func refuseStranger(w http.ResponseWriter, r *http.Request, cause error) {
+// admit answers a stranger itself.
+func admit(w http.ResponseWriter, r *http.Request, auth *certs.Authenticator) (who certs.Identity, admitted bool) {
+	who, cause := auth.Request(r)
 	switch {
+	case cause == nil:
+		audit.From(r.Context()).Identify(who)
 	case errors.Is(cause, certs.ErrBusy):
 		reply(w, http.StatusServiceUnavailable, job.Errorf(job.Internal, "%v", cause))
 	case errors.Is(cause, certs.ErrNoProof) || r.Header.Get("Authorization") != "":
@@ -76,6 +86,7 @@ func refuseStranger(w http.ResponseWriter, r *http.Request, cause error) {
 	default:
 		reply(w, http.StatusForbidden, job.Errorf(job.Denied, "%v", cause))
 	}
+	return who, cause == nil
 }
 
 func (o *Offers) inquiryOf(rawQuery string, text []byte) (inquiry federation.Inquiry, err error) {

@@ -62,6 +62,11 @@ func adminCommand() *cobra.Command {
 	verb("whois DN|FILE|TOKEN", "Explain how a name, a token, or the proxy or token in a file is mapped", "whois /tmp/x509up_u1000", cobra.ExactArgs(1), call.whois)
 	verb("leases", "List the pool accounts that are taken", "leases", cobra.NoArgs, call.leases)
 	verb("release ACCOUNT", "Free a pool account for another identity, once you have emptied its home", "release testvo007", cobra.ExactArgs(1), call.release)
+	var report usageReport
+	sums := verb("usage", "Sum or export what everybody's jobs have used", "usage --by vo,month", cobra.NoArgs, func(ctx context.Context) error {
+		return report.print(ctx, call.Usage, call.out, call.asJSON)
+	})
+	sums.Long, report = sums.Short+".\n\n"+usageHelp, addUsageFlags(sums, "user")
 	return cmd
 }
 

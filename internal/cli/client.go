@@ -20,7 +20,7 @@ import (
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), submitCommand(), listCommand(), statusCommand(), cancelCommand(), getCommand(), cleanCommand(),
-		rerunCommand(), renewCommand(), offersCommand(), infoCommand(), translateCommand(),
+		rerunCommand(), renewCommand(), offersCommand(), usageCommand(), infoCommand(), translateCommand(),
 	}
 }
 

@@ -69,7 +69,8 @@ func serve(ctx context.Context, file string, stderr io.Writer) error {
 		case err := <-broken:
 			return err
 		case <-hangups:
-			if err := reload(ctx, gateway, file, &level); err != nil {
+			err := reload(ctx, gateway, file, &level)
+			if gateway.AuditReload(ctx, err); err != nil {
 				log.Error("reload failed; the old configuration stays in force", "error", err)
 			} else {
 				log.Info("configuration reloaded")

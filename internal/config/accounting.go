@@ -14,6 +14,11 @@ type Accounting struct {
 	Budgets []usage.Budget `yaml:"budgets,omitempty"`
 }
 
+// Audit says where the audit log goes. With no file there is none.
+type Audit struct {
+	File string `yaml:"file,omitempty"`
+}
+
 func (a *Accounting) check(f *faults) {
 	if a.Keep <= 0 {
 		f.add("accounting.keep", "must be above zero")

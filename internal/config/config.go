@@ -40,6 +40,7 @@ type Config struct {
 	Discover []Discovery `yaml:"discover,omitempty"`
 
 	Accounting Accounting `yaml:"accounting"`
+	Audit      Audit      `yaml:"audit,omitempty"`
 }
 
 // Store says where jobs are kept.

@@ -106,7 +106,7 @@ func (c *Config) complete(dir string) {
 	c.SecretFile = cmp.Or(c.SecretFile, filepath.Join(c.DataDir, "secret"))
 	c.Staging.Cache.Dir = cmp.Or(c.Staging.Cache.Dir, filepath.Join(c.DataDir, "cache"))
 	paths := []*string{&c.DataDir, &c.SessionDir, &c.SecretFile, &c.TLS.Cert, &c.TLS.Key, &c.TLS.CADir, &c.Identity.Gridmap}
-	paths = append(paths, &c.Staging.KnownHosts, &c.Staging.Cache.Dir, &c.TLS.VOMSDir, &c.Identity.Bans)
+	paths = append(paths, &c.Staging.KnownHosts, &c.Staging.Cache.Dir, &c.TLS.VOMSDir, &c.Identity.Bans, &c.Audit.File)
 	for i := range c.Staging.LocalRoots {
 		paths = append(paths, &c.Staging.LocalRoots[i])
 	}

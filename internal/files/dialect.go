@@ -6,6 +6,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 )
 
 // Dialect is how one protocol answers for a session directory.
@@ -62,6 +63,7 @@ func (h *Handler) remove(c *call) error {
 	if err := w.Account.RemoveAll(ctx, c.pathIn(w)); err != nil {
 		return err
 	}
+	audit.From(ctx).Did(audit.Event{Action: "remove-file", Job: c.id, Target: c.name})
 	c.WriteHeader(http.StatusAccepted)
 	return nil
 }

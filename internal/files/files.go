@@ -17,6 +17,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/internal/runas"
 )
 
@@ -86,6 +87,7 @@ func (h *Handler) serve(c *call) (err error) {
 	if c.who, err = h.authenticate(c); err != nil {
 		return err
 	}
+	audit.From(c.request.Context()).Identify(c.who)
 	switch c.request.Method {
 	case http.MethodGet, http.MethodHead:
 		return h.get(c)

@@ -11,6 +11,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/internal/checksum"
 	"gridgate/internal/runas"
 	"gridgate/internal/staging"
@@ -59,6 +60,7 @@ func (h *Handler) put(c *call) error {
 	} else if err != nil {
 		return err
 	}
+	audit.From(ctx).Did(audit.Event{Action: "upload", Job: c.id, Target: c.name})
 	h.Log.Debug("a file was uploaded", "job", c.id, "path", c.name, "bytes", size)
 	c.WriteHeader(c.dialect.Stored)
 	return nil

@@ -16,6 +16,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation"
+	"gridgate/internal/audit"
 	"gridgate/internal/config"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
@@ -102,6 +103,9 @@ func (c *checker) checkFiles() {
 	}
 	if closed := closedToOthers(c.cfg.SessionDir); closed != "" && os.Geteuid() == 0 {
 		c.note(Fault, "session_dir", "jobs cannot reach their files through %s: run `chmod o+x` on it, or choose another folder", closed)
+	}
+	if file := c.cfg.Audit.File; file != "" && filepath.Dir(file) != c.cfg.DataDir { // which the gateway makes
+		c.noteAll(Fault, "audit.file", audit.Check(file))
 	}
 	if err := bolt.Check(c.cfg.StoreFile()); !errors.Is(err, bolt.ErrInUse) {
 		c.noteAll(Fault, "store", err)

@@ -135,6 +135,9 @@ func (s *Server) applyLocked(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	if err := s.audit.Open(cfg.Audit.File); err != nil {
+		return err
+	}
 	g.cache.SetLimits(cacheLimits(cfg))
 	s.federation.Reconfigure(ctx, s.settings(g))
 	s.activate(g)

@@ -44,12 +44,14 @@ func (l *listeners) openUserPorts(listen config.Listen) error {
 func (s *Server) serveGRAM() {
 	s.serveConns(slices.Concat(s.listeners.gram, s.listeners.gramUsers), func(conn net.Conn, refusal string) {
 		port := int(addressOf(conn.LocalAddr()).Port())
+		ctx, trail := s.audit.Begin(s.life, gram.Protocol, conn.RemoteAddr().String())
+		defer trail.End(nil)
 		if front := s.current.Load().gram; refusal != "" {
-			front.Refuse(s.life, conn, refusal)
+			front.Refuse(ctx, conn, refusal)
 		} else if slices.ContainsFunc(s.listeners.gramUsers, func(l net.Listener) bool { return int(addressOf(l.Addr()).Port()) == port }) {
-			front.ServeUserPort(s.life, conn, port)
+			front.ServeUserPort(ctx, conn, port)
 		} else {
-			front.ServeConn(s.life, conn)
+			front.ServeConn(ctx, conn)
 		}
 	})
 }

@@ -42,7 +42,9 @@ func (s *Server) routes(g *generation) http.Handler {
 }
 
 func (s *Server) serveHTTPS(cfg *config.Config) {
-	server := s.newHTTPServer(cfg, http.HandlerFunc(s.serveRequest))
+	server := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.audit.Serve(frontOf(r.URL.Path), http.HandlerFunc(s.serveRequest), w, r)
+	}))
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		if secured, ok := conn.(*tls.Conn); ok {
 			conn = secured.NetConn()

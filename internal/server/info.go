@@ -37,10 +37,11 @@ func (s *Server) publish(g *generation) {
 func (s *Server) serveLDAP() {
 	current := func() *directory.Server { return s.current.Load().directory }
 	s.serveConns(s.listeners.ldap, func(conn net.Conn, refusal string) {
+		ctx, _ := s.audit.Begin(s.life, "ldap", conn.RemoteAddr().String())
 		if refusal != "" {
-			current().Refuse(s.life, conn, refusal)
+			current().Refuse(ctx, conn, refusal)
 		} else {
-			directory.ServeConn(s.life, conn, current)
+			directory.ServeConn(ctx, conn, current)
 		}
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"gridgate/internal/brokerhttp"
 )
 
-// withBroker adds /offers and /brokers, and returns the router as the listeners serve it.
+// withBroker adds /offers, /usage and /brokers, and returns the router as the listeners serve it.
 func (s *Server) withBroker(router *mux.Router, g *generation) http.Handler {
 	cfg := g.config
 	registry := &brokerhttp.Registry{ID: s.federation.ID(), Trust: g.trust, Log: s.log}
@@ -28,5 +28,6 @@ func (s *Server) withBroker(router *mux.Router, g *generation) http.Handler {
 		Federation: s.federation, Auth: g.auth, Log: s.log,
 		MaxBytes: int64(min(cfg.Limits.BodyBytes, cfg.Limits.DescriptionBytes)), Nesting: cfg.Limits.Nesting,
 	})
+	router.Handle("/usage", &brokerhttp.Usage{Reporter: s.reporter(g), Auth: g.auth})
 	return registry.Announce(router)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -15,10 +16,12 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/internal/admin"
+	"gridgate/internal/audit"
 	"gridgate/internal/config"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
 	"gridgate/internal/store/bolt"
+	"gridgate/internal/usage"
 )
 
 // readyKeys is how many delegation keys are made ahead.
@@ -33,6 +36,7 @@ type Server struct {
 	keys       *certs.KeyPool
 	listeners  listeners
 	clients    census
+	audit      audit.Log
 
 	current   atomic.Pointer[generation]
 	reloading sync.Mutex
@@ -48,7 +52,7 @@ type Server struct {
 
 // Start returns once the gateway has recovered its jobs and is listening.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, error) {
-	s := &Server{log: log, keys: certs.NewKeyPool(readyKeys)}
+	s := &Server{log: log, audit: audit.Log{Errors: log}, keys: certs.NewKeyPool(readyKeys)}
 	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.start(ctx, cfg); err != nil {
 		s.Close()
@@ -97,6 +101,11 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 			return err
 		}
 	}
+	// Not as root, since the folder is the gateway's own account's to change.
+	if err := s.audit.Open(cfg.Audit.File); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.audit.Close)
 	if err := g.cache.Open(cacheLimits(cfg)); err != nil {
 		return fmt.Errorf("staging.cache.dir: %w", err)
 	}
@@ -127,7 +136,11 @@ func (s *Server) serve(cfg *config.Config) {
 	s.serveLDAP()
 	s.serveHTTP(s.newHTTPServer(cfg, s.opsHandler()), s.listeners.ops)
 
-	admins := s.newHTTPServer(cfg, admin.NewHandler(s.federation, s.whois, s.log))
+	verbs := admin.NewHandler(s.federation, s.whois, func() usage.Reporter { return s.reporter(s.current.Load()) }, s.log)
+	admins := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.RemoteAddr = "" // a Unix socket's peer has none
+		s.audit.Serve("admin", verbs, w, r)
+	}))
 	admins.ConnContext = admin.NotePeer
 	s.serveHTTP(admins, s.listeners.admin)
 }

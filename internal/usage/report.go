@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"iter"
+	"log/slog"
 
 	"gridgate/certs"
 )
@@ -24,9 +25,6 @@ var formats = map[string]struct {
 	"apel":    {"text/plain; charset=utf-8", writeAPEL},
 }
 
-// ContentType is that of the query's report.
-func (q *Query) ContentType() string { return formats[q.Format].contentType }
-
 // Site is how exported records name the gateway.
 type Site struct{ Name, Hostname string }
 
@@ -40,6 +38,7 @@ type Ledger interface {
 type Reporter struct {
 	Ledger Ledger
 	Site   Site
+	Log    *slog.Logger
 }
 
 // Write streams a report, and holds one record at a time. If reading the first one fails, it has written nothing.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"path"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/internal/outbound"
 	"gridgate/soap"
 	"gridgate/soap/wsrf"
@@ -72,6 +74,7 @@ func (h *Host) Handle(service Service, public bool) http.Handler {
 		if err == nil {
 			err = c.Reply(w, Action(c.Body, reply), reply)
 		} else {
+			audit.From(r.Context()).Refuse(audit.Event{}, RefusalOf(err))
 			fault := h.Fault(c.Generation, c.Body, err)
 			h.Log.Info("a WSRF request was refused", "path", r.URL.Path, "client", r.RemoteAddr, "who", c.Who.Name, "reason", fault.Reason)
 			err = c.Refuse(w, wsrf.FaultAction, fault)
@@ -93,6 +96,12 @@ func Action(request, reply *etree.Element) string {
 func (h *Host) read(c *Call, public bool) error {
 	var unknown error
 	c.Who, unknown = h.Auth.Request(c.Request)
+	trail := audit.From(c.Request.Context())
+	defer func() {
+		if unknown == nil {
+			trail.Identify(c.Who)
+		}
+	}()
 	limits := soap.Limits{MaxBytes: h.BodyBytes, BytesSetting: "limits.body_bytes", MaxDepth: h.Nesting, DepthSetting: "limits.nesting"}
 	if unknown != nil && h.BodyBytes > strangerBytes {
 		limits.MaxBytes, limits.BytesSetting = strangerBytes, "for a caller with no mapped certificate"
@@ -103,6 +112,7 @@ func (h *Host) read(c *Call, public bool) error {
 		_, _ = io.CopyN(io.Discard, c.Request.Body, 4*h.BodyBytes)
 		return job.Errorf(job.Invalid, "%s", fault.Reason)
 	}
+	trail.Asks(path.Base(c.Request.URL.Path) + " " + c.Body.Tag)
 	if fault := c.CheckHeaders("ResourceID", subscriptionKey, "DelegationKey"); fault != nil {
 		return fault
 	}
@@ -120,6 +130,14 @@ func (h *Host) read(c *Call, public bool) error {
 		return job.Errorf(job.Denied, "%v", unknown)
 	}
 	return nil
+}
+
+// RefusalOf is job.AsError for an error that may be a SOAP fault.
+func RefusalOf(err error) *job.Error {
+	if fault, ok := errors.AsType[*soap.Fault](err); ok {
+		return job.Errorf(job.Invalid, "%s", fault.Reason)
+	}
+	return job.AsError(err)
 }
 
 // Fault puts an error in WSRF's form. The operation may be nil.

@@ -169,6 +169,13 @@ func TestKillsInAStreamOfJobs(t *testing.T) {
 		}
 	}
 	wantRuns(t, g, names)
+
+	g.Restart()
+	var recorded []job.ID
+	for _, r := range g.Records() {
+		recorded = append(recorded, r.Job)
+	}
+	testenv.WantEqual(t, slices.Sorted(slices.Values(recorded)), slices.Sorted(slices.Values(ids)))
 }
 
 func TestSIGTERMLeavesJobsRunning(t *testing.T) {

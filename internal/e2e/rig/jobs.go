@@ -2,12 +2,14 @@ package rig
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/admin"
+	"gridgate/internal/usage"
 )
 
 func (g *Gateway) admin() admin.Client { return admin.Client{Socket: g.Config.AdminSocket()} }
@@ -26,6 +28,16 @@ func (g *Gateway) Jobs() []job.Summary {
 	jobs, err := g.admin().Jobs(context.Background(), federation.Filter{})
 	g.must(err)
 	return jobs
+}
+
+// Records lists all usage records, oldest first.
+func (g *Gateway) Records() (records []usage.Record) {
+	g.t.Helper()
+	report, err := g.admin().Usage(context.Background(), nil)
+	g.must(err)
+	defer report.Close()
+	g.must(json.NewDecoder(report).Decode(&records))
+	return records
 }
 
 // Site is the slots and the backends.

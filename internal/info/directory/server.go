@@ -16,6 +16,9 @@ import (
 	"time"
 
 	"github.com/go-ldap/ldap/v3"
+
+	"gridgate/federation/job"
+	"gridgate/internal/audit"
 )
 
 const (
@@ -57,6 +60,7 @@ func ServeConn(ctx context.Context, conn net.Conn, current func() *Server) {
 		}
 		if errors.Is(err, errMalformed) {
 			s.Log.Info("an LDAP client was sent away", "client", conn.RemoteAddr(), "error", err)
+			audit.From(ctx).Refuse(audit.Event{}, job.Errorf(job.Invalid, "%v", err))
 			disconnect(conn, result{code: ldap.LDAPResultProtocolError, message: err.Error()})
 		}
 		if err != nil {
@@ -101,9 +105,19 @@ func (s *Server) answer(ctx context.Context, client io.Writer, content []byte, r
 	if fault != nil {
 		return fault
 	}
+	if code, refuses := refusals[outcome.code]; refuses {
+		audit.From(ctx).Refuse(audit.Event{}, job.Errorf(code, "%s: %s", ldap.ApplicationMap[tag&^(application|constructed)], outcome.message))
+	}
 	x.reply(outcome.encode(op.response, nil))
 	_, err := client.Write(x.replies)
 	return err
+}
+
+// refusals are the results that the audit log hears of. The others say what the directory holds.
+var refusals = map[int]job.Code{
+	ldap.LDAPResultBusy: job.OverLimit, ldap.LDAPResultAdminLimitExceeded: job.OverLimit, ldap.LDAPResultUnavailable: job.Internal,
+	ldap.LDAPResultUnwillingToPerform: job.Denied, ldap.LDAPResultInvalidCredentials: job.Denied, ldap.LDAPResultAuthMethodNotSupported: job.Denied,
+	ldap.LDAPResultProtocolError: job.Invalid, ldap.LDAPResultInvalidDNSyntax: job.Invalid, ldap.LDAPResultUnavailableCriticalExtension: job.Unsupported,
 }
 
 // disconnect sends a Notice of Disconnection.
