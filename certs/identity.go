@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gridgate/federation/job"
+	"gridgate/federation/reservation"
 )
 
 // Identity is a proven caller and what the site grants it.
@@ -21,6 +22,7 @@ type Identity struct {
 	Backends []string
 	Batch    []job.BatchRule
 	Standing job.Standing
+	Reserve  reservation.Grant
 	// Gateway is believed when it names the owner of a job that it submits.
 	Gateway bool
 	// Admin sees and controls every job. A limited proxy never has it.

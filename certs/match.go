@@ -86,7 +86,8 @@ func (r *compiledRule) mismatch(p *proof) string {
 // identity is what the rule grants to a proof that it matches.
 func (r *compiledRule) identity(p *proof) Identity {
 	who := Identity{
-		Name: p.name, VO: p.vo, Account: r.Account, Accounts: r.Accounts, Backends: r.Backends, Batch: r.Batch, Standing: r.Standing, Gateway: r.Gateway,
+		Name: p.name, VO: p.vo, Account: r.Account, Accounts: r.Accounts, Backends: r.Backends, Batch: r.Batch, Standing: r.Standing,
+		Reserve: r.Grant, Gateway: r.Gateway,
 		Admin: r.Admin && !p.limited, QueryOnly: p.limited && !r.AcceptLimited, Lacks: slices.Clone(p.lacks),
 	}
 	if r.Username != "" && r.DN != "" {

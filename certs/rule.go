@@ -8,6 +8,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"gridgate/federation/job"
+	"gridgate/federation/reservation"
 )
 
 // Rule grants an account to those who show a certificate, a token, or a user name and password. With a DN and a user
@@ -41,7 +42,8 @@ type Rule struct {
 	// AcceptLimited lets a limited proxy start jobs.
 	AcceptLimited bool `yaml:"accept_limited,omitempty"`
 
-	job.Standing `yaml:",inline"`
+	job.Standing      `yaml:",inline"`
+	reservation.Grant `yaml:",inline"`
 }
 
 // Validate reports the first thing that makes the rule unusable.
@@ -59,6 +61,10 @@ func (r *Rule) Validate() error {
 		return fmt.Errorf("the dn %q is not in slash form, such as /DC=org/DC=example/CN=alice", r.DN)
 	case (r.Account == "") == (r.Pool == ""):
 		return errors.New("a rule needs an account or a pool, and not both")
+	case r.Slots < 0:
+		return errors.New("reserve_slots must not be negative")
+	case (r.Slots > 0 || r.Horizon > 0) && !r.Reserve && !r.Admin:
+		return errors.New("reserve_slots and reserve_horizon need reserve: true")
 	case (r.Username == "") != (r.PasswordHash == ""):
 		return errors.New("username and password_hash go together")
 	case r.Username == "":

@@ -22,7 +22,7 @@ func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Cr
 	if err := cmp.Or(f.checkOpen(ctx, config.Limits), f.checkBudgets(ctx, j.Owner, j.VO)); err != nil {
 		return err
 	}
-	if err := cmp.Or(j.Spec.Validate(), f.adoptGridWay(ctx, j), f.checkAfter(ctx, j)); err != nil {
+	if err := cmp.Or(j.Spec.Validate(), config.checkTogether(j), f.adoptGridWay(ctx, j), f.checkAfter(ctx, j)); err != nil {
 		return err
 	}
 	sample, err := config.sampleOf(j)
@@ -41,7 +41,12 @@ func (f *Federation) admit(ctx context.Context, j *job.Job, credential *certs.Cr
 	if group := j.Spec.Group; group != "" && group != w.Account.Group {
 		return job.Errorf(job.Unsupported, "your jobs run in the group %s, not in %s", w.Account.Group, group).In("group")
 	}
-	if err := cmp.Or(config.Stager.Check(w), f.checkRoom(ctx, j, eligible), f.checkFeasible(ctx, sample, eligible, max(j.Members, 1))); err != nil {
+	if isBooked(sample) {
+		err = f.checkBooked(ctx, sample)
+	} else {
+		err = cmp.Or(f.checkRoom(ctx, j, eligible), f.checkFeasible(ctx, sample, eligible, max(j.Members, 1)))
+	}
+	if err := cmp.Or(config.Stager.Check(w), err); err != nil {
 		return err
 	}
 	if j.Spec.Sweep != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"gridgate/federation/job"
+	"gridgate/federation/reservation"
 	"gridgate/internal/audit"
 )
 
@@ -15,4 +16,12 @@ func auditJob(ctx context.Context, action string, j *job.Job) {
 // auditSite is auditJob for anything else.
 func auditSite(ctx context.Context, action, target string) {
 	audit.From(ctx).Did(audit.Event{Action: action, Target: target})
+}
+
+// auditReservation passes on the error of a request, which was not refused if that is nil.
+func auditReservation(ctx context.Context, action string, r *reservation.Reservation, err error) error {
+	if err == nil {
+		audit.From(ctx).Did(audit.Event{Action: "reservation-" + action, Target: string(r.ID), Owner: r.Owner})
+	}
+	return err
 }

@@ -125,9 +125,14 @@ func (f *Federation) task(ctx context.Context, j *job.Job) (*member, *Task, erro
 		return nil, nil, err
 	}
 	m.resolve(&w.Spec)
+	f.applyBarrier(j, &w.Spec)
 	m.applyRuntimes(&w.Spec)
+	var booked *Booked
+	if isBooked(j) && !attempt.Until.IsZero() {
+		booked = &Booked{Handle: attempt.Booking, End: attempt.Until}
+	}
 	return m, &Task{
-		Workspace: w, Token: attempt.Token, Handle: attempt.Handle, Env: m.environmentFor(&j.Spec), Batch: j.BatchOn(m.Name, m.Batch),
+		Booking: booked, Workspace: w, Token: attempt.Token, Handle: attempt.Handle, Env: m.environmentFor(&j.Spec), Batch: j.BatchOn(m.Name, m.Batch),
 		Checkpoints: len(j.Spec.Wishes.Checkpoints) > 0, Endpoint: config.Endpoint, gateway: f.id, accounts: f.accounts,
 		passes: map[Area]string{SessionArea: f.pass(j, SessionArea), ControlArea: f.pass(j, ControlArea)},
 	}, nil

@@ -52,7 +52,7 @@ type Federation struct {
 
 	current       atomic.Pointer[configuration]
 	reconfiguring sync.Mutex
-	// placing keeps a round and a firm ticket from each letting a new user in, which no counter can bound.
+	// placing lets rounds, firm tickets and bookings take turns, since no counter can bound users or a calendar.
 	placing  sync.Mutex
 	lastID   atomic.Int64
 	watchers watchers
@@ -61,6 +61,11 @@ type Federation struct {
 	rush     rush
 	tender   tender
 	pruning  alarm
+
+	calendars calendars
+	chores    alarm
+	// shaping has a *sync.Mutex for each link.
+	shaping sync.Map
 
 	placement, outbox, deadlines, lapses, tickets, learnt alarm
 
@@ -75,7 +80,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		store: options.Store, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
 		log: options.Log, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
-		pruning: newAlarm(), tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
+		pruning: newAlarm(), chores: newAlarm(), tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
 	}
 	f.id = idAlphabet.EncodeToString(f.secret.Sign("gateway id")[:10])
 	if f.now == nil {
@@ -85,7 +90,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		f.random = rand.Reader
 	}
 	position, err := f.store.Position(ctx)
-	if err = cmp.Or(err, f.recall(ctx)); err != nil {
+	if err = cmp.Or(err, f.recall(ctx), f.recallCalendars(ctx)); err != nil {
 		return nil, err
 	}
 	f.life, f.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -105,6 +110,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 	f.workers.Go(func() { f.runSchedule(f.life, outboxIndex, f.outbox, notifyWorkers, f.notify) })
 	f.workers.Go(func() { f.runSchedule(f.life, deadlineIndex, f.deadlines, expiryWorkers, f.expire) })
 	f.workers.Go(func() { f.runSchedule(f.life, lapseIndex, f.lapses, expiryWorkers, f.lapse) })
+	f.workers.Go(func() { f.runSchedule(f.life, choreIndex, f.chores, coordinators, f.coordinate) })
 	return f, nil
 }
 

@@ -52,6 +52,7 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 			f.watchers.ringAll()
 			f.lapses.ring()
 			f.tickets.ring()
+			f.chores.ring()
 		}
 		if err != nil {
 			f.warn(ctx, "reading the store's changes failed", err)
@@ -64,7 +65,11 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 			case jobKind:
 				f.watchers.ring(job.ID(key.ID))
 			case resourceKind:
+				f.watchers.ring(job.ID(key.ID))
 				f.lapses.ring()
+			case bookingKind:
+				f.watchers.ring(job.ID(key.ID))
+				f.chores.ring()
 			case ticketKind:
 				f.tickets.ring()
 			}

@@ -3,6 +3,7 @@ package federation
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"gridgate/federation/job"
@@ -48,10 +49,14 @@ func sharesOf(j *job.Job, slots int) map[string]int64 {
 func dueOf(slots int, end time.Time) int64 { return int64(slots) * end.UnixMilli() }
 
 func (fp *footprint) addPlaced(j *job.Job, backend string, slots int, due time.Time) {
-	fp.addSlots(j, claimedCounter+backend, int64(slots))
+	if isBooked(j) {
+		fp.counts[counter{placedCounters, insideName(j.Spec.Wishes.Reservation, backend)}] = int64(slots)
+	} else {
+		fp.addSlots(j, claimedCounter+backend, int64(slots))
+		fp.counts[counter{placedCounters, dueCounter + backend}] = dueOf(slots, due)
+	}
 	fp.counts[counter{placedCounters, jobsOf + backendShare + backend}] = 1
 	fp.counts[counter{placedCounters, usersPrefix(backend) + j.Owner}] = 1
-	fp.counts[counter{placedCounters, dueCounter + backend}] = dueOf(slots, due)
 	for name, n := range sharesOf(j, slots) {
 		fp.counts[counter{placedCounters, name}] = n
 	}
@@ -96,6 +101,9 @@ func (fp *footprint) addUnfinished(j *job.Job) {
 	if j.Delegation != "" {
 		fp.index(delegationIndex+string(j.Delegation), id)
 	}
+	if isBooked(j) {
+		fp.index(insideIndex+string(j.Spec.Wishes.Reservation), id)
+	}
 	if needsTending(j) {
 		fp.index(tendedIndex, id)
 	}
@@ -111,7 +119,7 @@ func (fp *footprint) addUnfinished(j *job.Job) {
 	switch {
 	case j.State == job.Held:
 	case j.State == job.Waiting || j.Spec.Sweep != nil:
-		if fp.addJobs(j, waitingCounter, jobs); !j.HoldsClaim() {
+		if fp.addJobs(j, waitingCounter, jobs); !j.HoldsClaim() && !isBooked(j) {
 			fp.addSlots(j, wantedCounter+j.Class, jobs*int64(j.Spec.SlotCount()))
 		}
 		if j.Spec.Sweep == nil {
@@ -129,6 +137,9 @@ func (fp *footprint) addActive(j *job.Job) {
 	if attempt := j.Attempt(); holdsSlots(j.State) {
 		fp.index(placedIndex+attempt.Backend, string(j.ID))
 		fp.addPlaced(j, attempt.Backend, attempt.Slots, attempt.Due)
+		if !attempt.Until.IsZero() && !isBooked(j) {
+			fp.counts[counter{untilCounters + attempt.Backend, strconv.FormatInt(attempt.Until.Unix(), 10)}] = int64(attempt.Slots)
+		}
 	}
 	if j.State == job.StagingIn || j.State == job.Queued {
 		fp.addJobs(j, waitingCounter, 1)

@@ -70,11 +70,16 @@ func (a *appraiser) hold(ctx context.Context, b *bid, t *ticket, patience time.D
 			t.Until = offers[0].Expires
 		}
 	}
-	if b.users != nil {
+	if b.users != nil || b.site.keepsCalendar() {
 		a.placing.Lock()
 		defer a.placing.Unlock()
-		if now, err := a.lookOut(ctx); err != nil || now.vacancies[b.Name] == nil || !now.vacancies[b.Name].admits(a.job.Owner) {
+		now, err := a.lookOut(ctx)
+		if err != nil {
 			return err
+		}
+		// Nobody knows when the held slots will be given back, so they count as those of a job with no limit.
+		if v := now.vacancies[b.Name]; v == nil || !v.admits(a.job.Owner) || !v.fitsGap(now.at, &job.Spec{}, b.slots) {
+			return nil
 		}
 	}
 	j, claim := a.job, t.Claim

@@ -103,7 +103,7 @@ func (m *member) misfit(j *job.Job, spec *job.Spec) *job.Error {
 		return nil
 	case m.missingRuntime(spec) != "":
 		return misfit("runtimes", "has no runtime environment %s", m.missingRuntime(spec))
-	case spec.Executable == "" && m.application(spec) == nil && !latest.site.Judges:
+	case spec.Executable == "" && m.application(spec) == nil && (!latest.site.Judges || isTogether(j)):
 		return misfit("application", "has no application %q, and the job names no executable",
 			strings.TrimSpace(spec.Application+" "+spec.ApplicationVersion))
 	default:

@@ -32,7 +32,7 @@ func hasTried(j *job.Job, backend string) bool {
 
 // elsewhere lists the backends to which a job could move from its present one.
 func (c *configuration) elsewhere(j *job.Job) []string {
-	if isStopped(j) || len(j.Attempts)-j.FirstAttempt > c.Retry.Moves {
+	if isStopped(j) || isBooked(j) || len(j.Attempts)-j.FirstAttempt > c.Retry.Moves {
 		return nil
 	}
 	eligible, _ := c.eligible(j) // with none, the job stays

@@ -107,6 +107,9 @@ func (f *Federation) inquirer(ctx context.Context, who certs.Identity, spec job.
 	if spec.Sweep != nil || !spec.RunsProgram() {
 		return nil, job.Errorf(job.Unsupported, "offers are for one job that runs a program")
 	}
+	if spec.Wishes.Reservation != "" {
+		return nil, job.Errorf(job.Unsupported, "a job that names a reservation has its slots, and needs no offer")
+	}
 	d, err := f.draftJob(who, &Submission{Spec: spec})
 	if err != nil {
 		return nil, err

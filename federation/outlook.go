@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/federation/reservation"
+	"gridgate/internal/broker/calendar"
 )
 
 // moverSlots bounds the jobs at once that only move files. They are placed on a backend with no name.
@@ -29,6 +31,8 @@ type vacancy struct {
 	mostJobs, mostUsers allowance
 	// users is the owners of its jobs. It is nil unless they are limited.
 	users map[string]bool
+	// gaps is what its bookings and its jobs leave. It is nil where there is no booking to keep clear of.
+	gaps *calendar.Calendar
 }
 
 // mover stands for the backend with no name.
@@ -56,6 +60,9 @@ func (v *vacancy) fill(owner string, attempt *job.Attempt) {
 		v.users[owner] = true
 	}
 	v.room, v.claimed, v.jobs, v.due = v.room-attempt.Slots, v.claimed+attempt.Slots, v.jobs+1, v.due+dueOf(attempt.Slots, attempt.Due)
+	if v.gaps != nil {
+		*v.gaps = v.gaps.With(reservation.Window{Start: attempt.Placed, End: attempt.Until}, int64(attempt.Slots))
+	}
 	if v.onTrial || v.capped() {
 		v.room = 0
 	}
@@ -101,7 +108,7 @@ func (f *Federation) lookOut(ctx context.Context) (o *outlook, err error) {
 			v.room = 0
 		}
 	}
-	return o, nil
+	return o, o.findGaps(ctx)
 }
 
 // lookAhead is lookOut for a job that would join the end of the queue.

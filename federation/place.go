@@ -147,6 +147,12 @@ func (r *round) consider(ctx context.Context, q *queue) error {
 	if err != nil {
 		return err
 	}
+	if isBooked(j) {
+		if err := r.placeInside(ctx, q, j, version); err != nil || len(q.page) == 0 {
+			return err
+		}
+		return r.advance(ctx, q)
+	}
 	open := r.open(q.backends)
 	eligible, err := r.config.eligible(j)
 	switch {
@@ -210,7 +216,7 @@ func (r *round) place(ctx context.Context, q *queue, j *job.Job, version uint64,
 func (r *round) passOver(q *queue, a *appraiser, plan policy.Plan) {
 	var roomiest *vacancy
 	for i, p := range r.prospects {
-		if wanted := !policy.IsEconomic(a.policy) || plan[i] > 0; wanted && p.room > 0 && p.slots <= p.ceiling && p.admits(q.Owner) && (roomiest == nil || p.room > roomiest.room) {
+		if wanted := !policy.IsEconomic(a.policy) || plan[i] > 0; wanted && !p.blocked && p.room > 0 && p.slots <= p.ceiling && p.admits(q.Owner) && (roomiest == nil || p.room > roomiest.room) {
 			roomiest = p.vacancy
 		}
 	}
@@ -235,6 +241,9 @@ func (r *round) bind(d *draft, q *queue, a *appraiser, p *prospect) {
 		Backend: p.Name, Token: r.randomWord(10), Slots: p.slots, Remote: p.site.Remote, Placed: r.at,
 		Due: r.at.Add(p.start + p.Run), Cost: p.Cost, Queues: p.Free == 0 && !d.HoldsClaim(),
 	}
+	if p.site.keepsCalendar() && p.member != mover {
+		attempt.Until = untilOf(r.at, p.size.Spec)
+	}
 	if claim := d.OpenClaim(); claim != nil {
 		attempt.Cost, attempt.Due = claim.Cost, r.at.Add(claim.Takes)
 	}
@@ -245,9 +254,6 @@ func (r *round) bind(d *draft, q *queue, a *appraiser, p *prospect) {
 		}
 		d.ceilings = r.ceilings(d.Job, p.vacancy, ceiling)
 		p.fill(d.Owner, &attempt)
-		for name, n := range sharesOf(d.Job, attempt.Slots) {
-			r.placed[name] += n
-		}
 	}
 	if budget := d.Spec.Wishes.Budget; budget != nil && q.isSweep() {
 		d.ceilings[counter{sweepCounters + q.Lane, costCounter}] = int64(*budget)
@@ -259,8 +265,17 @@ func (r *round) bind(d *draft, q *queue, a *appraiser, p *prospect) {
 		q.plan[p.Name]--
 		r.left[payerOf(d.Job)] -= attempt.Cost
 	}
-	d.State, d.Attempts = job.StagingIn, append(d.Attempts, attempt)
-	q.served, r.last, r.taken[p.Name] = true, p.order, true
+	r.last, r.taken[p.Name] = p.order, true
+	r.launch(d, q, attempt)
+}
+
+func (r *round) launch(d *draft, q *queue, attempt job.Attempt) {
+	if !d.HoldsClaim() {
+		for name, n := range sharesOf(d.Job, attempt.Slots) {
+			r.placed[name] += n
+		}
+	}
+	d.State, d.Attempts, q.served = job.StagingIn, append(d.Attempts, attempt), true
 	r.throttle.AllowN(r.at, 1)
 }
 

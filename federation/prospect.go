@@ -18,6 +18,8 @@ type prospect struct {
 	slots int
 	// start is from now.
 	start time.Duration
+	// blocked says that it has the room now, but that the job would be in the way of a booking.
+	blocked bool
 	// unmet names a requirement that the offer does not meet.
 	unmet string
 }
@@ -43,7 +45,9 @@ func (o *outlook) appraise(j *job.Job) (*appraiser, error) {
 // sketch is a prospect without its times and its cost, which is enough for some policies.
 func (a *appraiser) sketch(v *vacancy, size sized) prospect {
 	slots := v.need(size.Spec)
-	return prospect{vacancy: v, size: size, slots: slots, Option: policy.Option{Order: v.order, Takes: v.takes(slots) && v.admits(a.job.Owner), Room: v.room}}
+	p := prospect{vacancy: v, size: size, slots: slots, blocked: !a.job.HoldsClaim() && v.room >= slots && !v.fitsGap(a.at, size.Spec, slots)}
+	p.Option = policy.Option{Order: v.order, Takes: v.takes(slots) && v.admits(a.job.Owner) && !p.blocked, Room: v.room}
+	return p
 }
 
 func (a *appraiser) estimate(p *prospect) {
@@ -58,7 +62,7 @@ func (a *appraiser) estimate(p *prospect) {
 	lanes := int64(max(share/p.slots, 1))
 	p.Free = int64(max(float64(p.free())-ahead, 0)) / int64(p.slots)
 	lanes, p.Free = min(lanes, max(p.mostJobs.most, 1)), min(p.Free, max(p.mostJobs.most-p.jobs, 0))
-	if !p.admits(a.job.Owner) {
+	if !p.admits(a.job.Owner) || p.blocked {
 		p.Free = 0
 	}
 	p.Busy = lanes - p.Free
@@ -68,6 +72,11 @@ func (a *appraiser) estimate(p *prospect) {
 		p.Wait = min(max(time.UnixMilli(p.due/int64(p.claimed)).Sub(a.at), 0), longestRun)
 	}
 	p.Wait += time.Duration(min(max(ahead-float64(p.free()), 0)/float64(share)*float64(typical), float64(longestRun)))
+	if p.blocked {
+		if gap, found := p.gaps.Earliest(a.at, cmp.Or(p.size.WallTime.Duration(), longestRun), int64(p.slots)); found {
+			p.Wait = min(max(p.Wait, gap.Sub(a.at)), longestRun)
+		}
+	}
 	if p.Free == 0 {
 		p.start = p.Wait
 	}

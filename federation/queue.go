@@ -31,7 +31,9 @@ type line struct {
 
 func lineOf(j *job.Job) string {
 	l, wishes := line{Class: j.Class, VO: j.VO, Owner: j.Owner, Share: j.Grant.Share}, &j.Spec.Wishes
-	if sweep, _, isMember := j.ID.InSweep(); isMember {
+	if isBooked(j) {
+		l.Lane = bookedLane + string(wishes.Reservation)
+	} else if sweep, _, isMember := j.ID.InSweep(); isMember {
 		l.Lane = string(sweep)
 	} else if j.HoldsClaim() {
 		l.Lane = firmLane
@@ -155,7 +157,7 @@ func (r *round) hasAged(q *queue) bool {
 func (r *round) before(a, b *queue) int {
 	turn := func(q *queue) time.Time {
 		switch {
-		case q.Lane == firmLane:
+		case q.Lane == firmLane, strings.HasPrefix(q.Lane, bookedLane):
 			return time.Time{}
 		case r.hasAged(q):
 			return q.passedSince

@@ -23,6 +23,7 @@ const (
 	ticketKind   = "ticket"   // by its id: a stub
 	leaseKind    = "lease"    // by account: a Lease
 	usageKind    = "usage"    // by a due entry of when it was recorded, and its id: a usage.Record
+	bookingKind  = "booking"  // by a reservation's id: a booking
 	siteKind     = "site"     // "closed" exists while no jobs are accepted, and "drained/" + backend while that is; "memory" is the broker's
 
 	allIndex        = "all"         // job ids, which sort by age
@@ -43,6 +44,10 @@ const (
 	usageIndex      = "usage"       // the keys of usage records; + a slash and an owner's opaque name: that one's
 	lapseIndex      = "lapse"       // due entries of resources
 	delegationIndex = "delegation/" // + a resource's id: the unfinished jobs whose proxy it gave
+	bookingIndex    = "booking"     // reservations' ids; + a slash and an owner: that one's
+	calendarIndex   = "calendar"    // those of them that hold something
+	choreIndex      = "chore"       // their due entries
+	insideIndex     = "inside/"     // + a reservation's id: the unfinished jobs that name it
 
 	siteCounters      = "site"
 	jobsCounter       = "jobs"
@@ -60,13 +65,18 @@ const (
 	lineCounters      = "lines"     // by encoded line: its waiting jobs
 	spentCounters     = "spent/"    // + a budget holder's opaque name: see usage.Record.Charges
 	sweepCounters     = "sweep/"    // + a sweep's id: see memberCounter
+	bookingCounters   = "bookings"  // by owner: reservations that are not final
+	linkCounters      = "links"     // by link: the bandwidth of bookings that have begun
+	untilCounters     = "until/"    // + backend: by Unix time, the slots of attempts whose limits run out then
 
-	placedCounters = "placed" // what has slots, firm tickets included:
-	jobsOf         = "jobs/"  // + a share: how many
-	slotsOf        = "slots/" // + an owner's or a VO's share: their slots
-	dueCounter     = "due/"   // + backend: each slot's expected end in Unix milliseconds, summed
-	usersCounter   = "users/" // + backend, a slash and an owner: jobs
-	holdsCounter   = "holds/" // + owner: firm tickets
+	placedCounters = "placed"  // what has slots, firm tickets included:
+	jobsOf         = "jobs/"   // + a share: how many
+	slotsOf        = "slots/"  // + an owner's or a VO's share: their slots
+	dueCounter     = "due/"    // + backend: each slot's expected end in Unix milliseconds, summed
+	usersCounter   = "users/"  // + backend, a slash and an owner: jobs
+	begunCounter   = "begun/"  // + backend: the slots of bookings that have begun
+	insideCounter  = "inside/" // + a reservation's id, a slash and a backend: the slots of the jobs in that part
+	holdsCounter   = "holds/"  // + owner: firm tickets
 
 	// A share is one of these and a name.
 	ownerShare, voShare, backendShare = "owner/", "vo/", "backend/"

@@ -26,8 +26,8 @@ type Reserver interface {
 	Abort(ctx context.Context, hold *Hold) error
 	// Activate is called once To has begun. A refusal says that the site no longer has it.
 	Activate(ctx context.Context, hold *Hold) error
-	// Release removes all that the site has under the token, also if that is nothing. The jobs in it have been cancelled.
-	Release(ctx context.Context, hold *Hold) error
+	// Unbook removes all that the site has under the token, also if that is nothing. The jobs in it have been cancelled.
+	Unbook(ctx context.Context, hold *Hold) error
 }
 
 // Hold is one part of a reservation, as its manager sees it.

@@ -48,20 +48,27 @@ func (f *Federation) takeRoute(j *job.Job, caller certs.Identity) (certs.Identit
 		return caller, job.Errorf(job.Unsupported, "the job has passed this gateway before: the gateways' backends form a cycle")
 	}
 	j.Via, j.Sender = via, env[SenderVariable]
+	var err error
+	caller, j.Agent, err = f.actingFor(caller, owner, env[voVariable])
+	return caller, err
+}
+
+// actingFor is the owner whom a parent gateway names, and the parent's own name. Anybody else acts for itself.
+func (f *Federation) actingFor(caller certs.Identity, owner, vo string) (who certs.Identity, agent string, err error) {
 	if !caller.Gateway || owner == "" || owner == caller.Name {
-		return caller, nil
+		return caller, "", nil
 	}
-	j.Agent = caller.Name
 	if identify := f.current.Load().Identify; identify != nil {
-		if own, err := identify(owner, env[voVariable]); err == nil {
-			return own, nil
+		if own, err := identify(owner, vo); err == nil {
+			return own, caller.Name, nil
 		} else if !errors.Is(err, certs.ErrUnmapped) {
-			return caller, job.Errorf(job.Denied, "%v", err)
+			return caller, "", job.Errorf(job.Denied, "%v", err)
 		}
 	}
-	// The parent could have sent the job as its own, so its mapping grants nothing new.
-	caller.Name, caller.VO = owner, cmp.Or(env[voVariable], caller.VO)
-	return caller, nil
+	// The parent could have sent the work as its own, so its mapping grants nothing new.
+	who = caller
+	who.Name, who.VO = owner, cmp.Or(vo, caller.VO)
+	return who, caller.Name, nil
 }
 
 // Forwarded is the environment for a job that is handed to another grid: the job's own, what its backend

@@ -22,6 +22,7 @@ type Settings struct {
 	Limits     Limits
 	Retry      Retry
 	Brokering  Brokering
+	Reserving  Reserving
 	Accounting Accounting
 	Stager     Stager
 	Endpoint   Endpoint
@@ -90,7 +91,7 @@ func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
 	f.reconfiguring.Lock()
 	defer f.reconfiguring.Unlock()
 	old := f.current.Load()
-	settings.Brokering = settings.Brokering.withDefaults()
+	settings.Brokering, settings.Reserving = settings.Brokering.withDefaults(), settings.Reserving.withDefaults()
 	next := &configuration{Settings: settings, byName: map[string]*member{}}
 	maps.Copy(next.byName, old.byName)
 	for i, backend := range settings.Backends {

@@ -73,7 +73,15 @@ func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission 
 		return f.repeatedOr(ctx, repeatKey, err)
 	}
 	if err := f.admit(ctx, d.Job, submission.Credential); err != nil || submission.DryRun {
+		if !submission.DryRun && isTogether(d.Job) {
+			f.letDownOthers(ctx, d.Job, "was refused ("+job.AsError(err).Message+")")
+		}
 		return nil, err
+	}
+	if isTogether(d.Job) {
+		if err := f.join(ctx, d.Job); err != nil {
+			return f.repeatedOr(ctx, repeatKey, err)
+		}
 	}
 	d.indexUploads()
 	standing, err := f.standingCallbacks(ctx, d.Owner)
@@ -111,7 +119,7 @@ func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draf
 		return nil, err
 	}
 	j.Owner, j.VO, j.Account = who.Name, who.VO, who.Account
-	j.Grant = job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends, Batch: who.Batch, Standing: who.Standing}
+	j.Grant = grantOf(who)
 	if j.ID == "" {
 		j.ID = f.NewID()
 	} else if !validID.MatchString(string(j.ID)) || refuseMember(j.ID) != nil {
@@ -132,6 +140,10 @@ func (f *Federation) draftJob(who certs.Identity, submission *Submission) (*draf
 		return d, nil
 	}
 	return d, f.keepSecrets(d, &kept, submission.Credential)
+}
+
+func grantOf(who certs.Identity) job.Grant {
+	return job.Grant{Account: who.Account, Accounts: who.Accounts, Backends: who.Backends, Batch: who.Batch, Standing: who.Standing}
 }
 
 func (f *Federation) jobCeilings(owner string) map[counter]int64 {

@@ -54,6 +54,8 @@ func (f *Federation) tend(ctx context.Context, id job.ID) error {
 	switch {
 	case err != nil:
 		return err
+	case j.State.Final() && isTogether(j):
+		f.letDownOthers(ctx, j, howItEnded(j))
 	case j.State == job.Held && len(j.AwaitsJobs) > 0:
 		return f.tendFollower(ctx, j)
 	case j.State != job.Held && j.Spec.Sweep != nil:
@@ -71,7 +73,9 @@ func (f *Federation) wakeOthers(ctx context.Context, d *draft) {
 		f.tendSoon(d.ID)
 	}
 	if d.State.Final() && d.State != d.from {
-		f.tendAll(ctx, afterIndex+string(d.ID))
+		if f.tendAll(ctx, afterIndex+string(d.ID)); isTogether(d.Job) {
+			f.tendSoon(d.ID)
+		}
 	}
 }
 

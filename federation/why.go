@@ -33,9 +33,14 @@ func (f *Federation) Why(ctx context.Context, who certs.Identity, id job.ID) ([]
 		return nil, err
 	}
 	planned, err := a.planned(ctx)
-	verdicts := []job.Verdict{}
+	verdicts, verdict := []job.Verdict{}, func(m *member) string { return a.verdict(m, planned) }
+	if isBooked(j) {
+		if b, _, err := f.loadBooking(ctx, j.Spec.Wishes.Reservation); err == nil {
+			verdict = func(m *member) string { return a.insideVerdict(m, b) }
+		}
+	}
 	for _, m := range o.config.named(j.Grant.Backends, nil) {
-		verdicts = append(verdicts, job.Verdict{Backend: f.Shown(who, m.Name), Chosen: j.Backend() == m.Name, Reason: a.verdict(m, planned)})
+		verdicts = append(verdicts, job.Verdict{Backend: f.Shown(who, m.Name), Chosen: j.Backend() == m.Name, Reason: verdict(m)})
 	}
 	return verdicts, err
 }
@@ -82,6 +87,8 @@ func (a *appraiser) verdict(m *member, planned []string) string {
 		return fmt.Sprintf("%s (%s)", p.unmet, offer)
 	case v.atLimit(j.Owner) != "":
 		return v.atLimit(j.Owner)
+	case p.blocked:
+		return "has room, but needs it for a reservation before the job's time limit would end"
 	case !p.Takes:
 		return fmt.Sprintf("has %d of %d slots free, and the job needs %d", v.free(), v.site.Slots, p.slots)
 	case j.State == job.Held:

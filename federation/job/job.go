@@ -145,6 +145,9 @@ type Attempt struct {
 	Due    time.Time `json:"due,omitzero"`
 	Cost   Money     `json:"cost,omitempty"`
 	Queues bool      `json:"queues,omitempty"`
+	// Until is when it must be out of the way of reservations, or when its own ends. Booking is the site's name for that one.
+	Until   time.Time `json:"until,omitzero"`
+	Booking string    `json:"booking,omitempty"`
 	// Ended is when it gave its slots back.
 	Ended time.Time `json:"ended,omitzero"`
 	// Evicted says that its backend's guard has cancelled it, and Guarded that the guard has suspended it.

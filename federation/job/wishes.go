@@ -37,6 +37,10 @@ type Wishes struct {
 
 	// Ticket claims an offer.
 	Ticket string `json:"ticket,omitempty"`
+	// Reservation is the one in whose slots it runs.
+	Reservation ID `json:"reservation,omitempty"`
+	// Together makes it a part of a multi-job, whose programs start at one moment or not at all.
+	Together Together `json:"together,omitzero"`
 	// After lists the jobs that must have succeeded first. Their outputs become this one's inputs.
 	After []ID `json:"after,omitempty"`
 	// Checkpoints are files or folders, from the working directory, that follow the job from one attempt to the next.
@@ -64,6 +68,8 @@ var wishes = []wish{
 	{"Estimate", (*Wishes).readEstimate, func(w *Wishes) string { return unlessZero(w.Estimate, w.Estimate.Duration().String()) }},
 	{"Terms", (*Wishes).readTerms, (*Wishes).writeTerms},
 	plainWish("Ticket", func(w *Wishes) *string { return &w.Ticket }),
+	plainWish("Reservation", func(w *Wishes) *string { return (*string)(&w.Reservation) }),
+	{"Together", (*Wishes).readTogether, func(w *Wishes) string { return unlessZero(w.Together, w.Together.String()) }},
 	{"After", (*Wishes).readAfter, func(w *Wishes) string { return strings.Trim(fmt.Sprint(w.After), "[]") }},
 	{"Checkpoints", (*Wishes).readCheckpoints, func(w *Wishes) string { return strings.Join(w.Checkpoints, ",") }},
 }
@@ -208,6 +214,8 @@ func (w *Wishes) validate() error {
 		return errors.New("the deadline or the estimate is out of range")
 	case len(w.After) > mostAfter || len(w.Terms) > mostTerms:
 		return fmt.Errorf("a job may come after %d others, and have %d terms", mostAfter, mostTerms)
+	case w.Together != Together{} && !w.Together.isValid():
+		return errTogether
 	}
 	for name, value := range w.Terms {
 		if !termName.MatchString(name) || math.IsNaN(value) || math.IsInf(value, 0) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/duration"
 )
 
 // State is where a reservation is in its life.
@@ -114,12 +115,19 @@ type Window struct {
 func (w Window) Length() time.Duration { return w.End.Sub(w.Start) }
 
 // Overlaps reports whether the two share a moment.
-func (w Window) Overlaps(other Window) bool { return w.Start.Before(other.End) && other.Start.Before(w.End) }
+func (w Window) Overlaps(other Window) bool {
+	return w.Start.Before(other.End) && other.Start.Before(w.End)
+}
 
 // Span is an amount of slots or bandwidth for a window.
 type Span struct {
 	Window
 	Amount int64 `json:"amount,omitempty"`
+}
+
+// Equal reports whether the two are the same amount at the same times.
+func (s Span) Equal(other Span) bool {
+	return s.Amount == other.Amount && s.Start.Equal(other.Start) && s.End.Equal(other.End)
 }
 
 // Order asks for a command.
@@ -152,6 +160,17 @@ type Parent struct {
 type Grant struct {
 	Reserve bool `json:"reserve,omitempty" yaml:"reserve,omitempty"`
 	// Slots bounds one reservation, and Horizon how far ahead it may end. Zero leaves each to the site.
-	Slots   int           `json:"reserve_slots,omitempty" yaml:"reserve_slots,omitempty"`
-	Horizon time.Duration `json:"reserve_horizon,omitempty" yaml:"reserve_horizon,omitempty"`
+	Slots   int     `json:"reserve_slots,omitempty" yaml:"reserve_slots,omitempty"`
+	Horizon Horizon `json:"reserve_horizon,omitempty" yaml:"reserve_horizon,omitempty"`
 }
+
+// Horizon is a length of time, written with its unit, such as 12h or 7d.
+type Horizon time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (h *Horizon) UnmarshalText(text []byte) error {
+	return (*duration.Duration)(h).UnmarshalText(text)
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (h Horizon) MarshalText() ([]byte, error) { return duration.Duration(h).MarshalText() }

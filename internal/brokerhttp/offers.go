@@ -1,4 +1,4 @@
-// Package brokerhttp serves the broker's JSON endpoints: /offers, /usage, and the registry /brokers.
+// Package brokerhttp serves the broker's JSON endpoints: /offers, /usage, /reservations, and the registry /brokers.
 package brokerhttp
 
 import (
@@ -14,6 +14,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/federation/reservation"
 	"gridgate/internal/audit"
 	"gridgate/translators"
 )
@@ -31,6 +32,7 @@ type Offers struct {
 var statuses = map[job.Code]int{
 	job.Invalid: http.StatusBadRequest, job.Unsupported: http.StatusUnprocessableEntity, job.UnknownQueue: http.StatusUnprocessableEntity,
 	job.Denied: http.StatusForbidden, job.OverLimit: http.StatusTooManyRequests, job.Closed: http.StatusServiceUnavailable,
+	job.NotFound: http.StatusNotFound, job.WrongState: http.StatusConflict, reservation.NoRoom: http.StatusConflict,
 }
 
 func (o *Offers) ServeHTTP(w http.ResponseWriter, r *http.Request) {

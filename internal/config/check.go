@@ -36,6 +36,8 @@ func (c *Config) check(f *faults) {
 	c.Broker.check(f)
 	c.checkBackends(f)
 	c.checkDiscover(f)
+	c.Reservations.check(f)
+	c.checkLinks(f)
 	c.Limits.check(f)
 	c.Accounting.check(f)
 }

@@ -37,6 +37,9 @@ type Config struct {
 	Log       Log          `yaml:"log,omitempty"`
 	Backends  []Backend    `yaml:"backends,omitempty"`
 
+	Reservations Reservations `yaml:"reservations"`
+	Links        []Link       `yaml:"links,omitempty"`
+
 	Discover []Discovery `yaml:"discover,omitempty"`
 
 	Accounting Accounting `yaml:"accounting"`
@@ -140,8 +143,9 @@ func Default() *Config {
 			Weights: Weights{1, 1, 1, 1}, HalfLife: Duration(day), Ageing: Duration(time.Hour),
 			TicketTTL: Duration(time.Minute), OfferTimeout: Duration(5 * time.Second), MaxHolds: 16,
 		},
-		Accounting: Accounting{Enabled: true, Keep: Duration(400 * day)},
-		Log:        Log{Level: "info", Format: "text"},
+		Accounting:   Accounting{Enabled: true, Keep: Duration(400 * day)},
+		Reservations: defaultReservations,
+		Log:          Log{Level: "info", Format: "text"},
 		Limits: Limits{
 			BodyBytes: 16 << 20, Nesting: 100, DescriptionBytes: 16 << 20,
 			JobsPerRequest: 100_000, IDsPerQuery: 100_000, JobsPerIdentity: 200_000, Jobs: 2_000_000,

@@ -122,6 +122,13 @@ func (c *Config) complete(dir string) {
 		}
 		paths = slices.Concat(paths, c.Backends[i].Cluster.files(), c.Backends[i].Grid.files())
 	}
+	for _, link := range c.Links {
+		for _, command := range []Words{link.Start, link.End} {
+			if len(command) > 0 && strings.Contains(command[0], "/") {
+				paths = append(paths, &command[0])
+			}
+		}
+	}
 	for i := range c.Discover {
 		paths = append(paths, c.Discover[i].Template.Grid.files()...)
 	}

@@ -98,8 +98,8 @@ func (s *Server) settings(g *generation) federation.Settings {
 		Stager: g.stager, Notifiers: s.notifiers(g), Identify: g.auth.Named, Banned: g.auth.Banned, VOs: g.config.Identity.VOs,
 		Endpoint:   federation.Endpoint{URL: s.url(g.config), CA: func() []byte { return g.trust.IssuersPEM(g.host.Current()) }},
 		Accounting: federation.Accounting{Off: !accounting.Enabled, Keep: time.Duration(accounting.Keep), Budgets: accounting.Budgets},
-		Brokering:  brokeringOf(&g.config.Broker),
-		Retry:      federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
+		Brokering:  brokeringOf(&g.config.Broker), Reserving: g.reserving(),
+		Retry: federation.Retry{Moves: retry.Moves, SetAsideAfter: retry.SetAsideAfter, SetAsideFor: time.Duration(retry.SetAsideFor)},
 		Limits: federation.Limits{
 			JobsPerIdentity: limits.JobsPerIdentity, Jobs: limits.Jobs, Members: int64(limits.JobsPerRequest),
 			StagedBytes: int64(limits.StagedBytes), MinFreeDisk: uint64(limits.MinFreeDisk),

@@ -29,5 +29,6 @@ func (s *Server) withBroker(router *mux.Router, g *generation) http.Handler {
 		MaxBytes: int64(min(cfg.Limits.BodyBytes, cfg.Limits.DescriptionBytes)), Nesting: cfg.Limits.Nesting,
 	})
 	router.Handle("/usage", &brokerhttp.Usage{Reporter: s.reporter(g), Auth: g.auth})
+	(&brokerhttp.Reservations{Federation: s.federation, Auth: g.auth, Log: s.log}).Route(router)
 	return registry.Announce(router)
 }

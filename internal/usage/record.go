@@ -67,7 +67,7 @@ type Record struct {
 func OfAttempt(j *job.Job) *Record {
 	a := j.Attempt()
 	r := &Record{
-		ID: fmt.Sprintf("%s.%d", j.ID, len(j.Attempts)), Kind: Attempt, Job: j.ID, Name: clip(j.Spec.Name),
+		ID: fmt.Sprintf("%s.%d", j.ID, len(j.Attempts)), Kind: Attempt, Job: j.ID, Reservation: j.Spec.Wishes.Reservation, Name: clip(j.Spec.Name),
 		Owner: j.Owner, VO: j.VO, Account: j.Grant.AccountOn(a.Backend), Backend: a.Backend, Agent: j.Agent,
 		Ended: a.Ended, CPUSeconds: a.Used.CPUSeconds, PeakMemoryBytes: a.Used.PeakMemoryBytes, Slots: a.Slots,
 	}

@@ -27,7 +27,9 @@ func (b *Backend) Bid(ctx context.Context, task *federation.Task, firm bool) ([]
 func (b *Backend) describeToGateway(task *federation.Task) job.Spec {
 	spec := b.describe(task, func(path string) string { return path })
 	spec.StageIn, spec.StageOut, spec.Environment[federation.SenderVariable] = nil, nil, b.options.Sender
-	spec.Wishes = task.Spec.Wishes
+	if spec.Wishes = task.Spec.Wishes; task.Booking != nil {
+		spec.Wishes.Reservation = job.ID(task.Booking.Handle)
+	}
 	return spec
 }
 

@@ -120,3 +120,17 @@ func (views Least) Steps(w reservation.Window, limit int) (steps []reservation.S
 	}
 	return steps
 }
+
+// Sum is several resources as one, during a window.
+func Sum(timelines []reservation.Timeline, w reservation.Window) (sum reservation.Timeline) {
+	var all Calendar
+	for _, timeline := range timelines {
+		free := timeline.Capacity
+		for _, step := range timeline.Steps {
+			all, free = all.With(reservation.Window{Start: step.At}, free-step.Free), step.Free
+		}
+		all.Capacity += timeline.Capacity
+	}
+	sum.Capacity, sum.Steps = all.Capacity, Least{all}.Steps(w, math.MaxInt)
+	return sum
+}
