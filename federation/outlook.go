@@ -81,13 +81,14 @@ type outlook struct {
 }
 
 func (f *Federation) lookOut(ctx context.Context) (o *outlook, err error) {
-	o = &outlook{Federation: f, config: f.current.Load(), at: f.now()}
+	o = &outlook{Federation: f, config: f.current.Load()}
 	if o.site, err = f.store.Counters(ctx, siteCounters); err != nil {
 		return nil, err
 	}
 	if o.placed, err = f.store.Counters(ctx, placedCounters); err != nil {
 		return nil, err
 	}
+	o.at = f.now() // after the counters, so that no attempt is dated before the end of the one whose slot it takes
 	o.vacancies = map[string]*vacancy{"": {member: mover, site: &Site{Slots: moverSlots}, ceiling: moverSlots, mostJobs: allowance{most: unlimited}}}
 	for _, m := range o.config.members {
 		latest := m.latest.Load()
