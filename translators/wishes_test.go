@@ -14,6 +14,7 @@ func everyWish() job.Wishes {
 	return job.Wishes{
 		Requirements: `os == "LINUX" && price < 3`, Rank: "-cost * $(x)", Policy: "cost", Priority: -7, Within: 5400, Budget: new(job.Money(12_500_000)),
 		Estimate: 600, Terms: map[string]float64{"mesh": 400, "steps": 0.5}, Ticket: "a.b-c", Checkpoints: []string{"state", "a b/"}, After: []job.ID{"a-1", "b-2"},
+		Reservation: "c-3", Together: job.Together{Name: "run7", Part: 2, Parts: 3},
 	}
 }
 
