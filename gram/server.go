@@ -120,6 +120,9 @@ func (s *Server) exchange(ctx context.Context, raw net.Conn, handshaker *gsi.Ser
 	cancel()
 	if err != nil {
 		s.log.Debug("a GRAM handshake failed", "peer", raw.RemoteAddr(), "error", err)
+		if !errors.Is(err, io.EOF) && ctx.Err() == nil { // a health check just hangs up
+			audit.From(ctx).Refuse(audit.Event{}, job.Errorf(job.Denied, "the handshake failed: %v", err))
+		}
 		return nil
 	}
 	defer conn.Close()

@@ -1,6 +1,7 @@
 package accounting_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"net/http"
 	"os"
@@ -81,9 +82,48 @@ func TestAuditOfBESAndFiles(t *testing.T) {
 	s.logs("bes", audit.Done, `"clean"`, id)
 	s.as(s.Bob, 1, "usage", "--owner", s.Alice.DN)
 	s.logs("https", audit.Refused, s.Bob.DN, "GET /usage", "only an admin")
-	if all := string(testenv.Must(os.ReadFile(s.auditFile()))); strings.Contains(all, "sesame") {
-		t.Errorf("a pass is in the log:\n%s", all)
+	s.wantNone("sesame")
+}
+
+func (s site) wantNone(secrets ...string) {
+	s.t.Helper()
+	all := string(testenv.Must(os.ReadFile(s.auditFile())))
+	for _, secret := range secrets {
+		if strings.Contains(all, secret) {
+			s.t.Errorf("%q is in the log:\n%s", secret, all)
+		}
 	}
+}
+
+func TestAuditKeepsNoSecret(t *testing.T) {
+	s := start(t, audited)
+	basic := func(name, password string) string {
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+password))
+	}
+	authorizations := map[string]string{
+		"right": basic(rig.Username, rig.Password), "wrong": basic(rig.Username, "sesame"), "token": "Bearer sesame.sesame.sesame",
+	}
+	for name, authorization := range authorizations {
+		request := testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL+"/jobs/"+name+"/files/out", nil))
+		request.Header.Set("Authorization", authorization)
+		testenv.Must(s.Client(nil).Do(request)).Body.Close()
+		testenv.WantEqual(t, s.logs("files", audit.Refused, "/jobs/"+name).Who == rig.Username, name == "right")
+		s.wantNone("sesame", rig.Password, strings.Fields(authorization)[1])
+	}
+	for _, description := range []string{
+		`&(executable="/bin/true")(inputfiles=("in" "gopher://carol:sesame@localhost/in"))`,
+		`&(executable="/bin/true")(inputfiles=("in" "ftp://carol:sesame@localhost:port/in"))`,
+		`&(executable="/bin/true")(inputfiles=("in" "gopher://localhost/in?token=sesame"))`,
+		`&(executable="/bin/true")(inputfiles=("in" "ftp://carol:sesame@localhost/in))`,
+	} {
+		testenv.Check(t, os.Truncate(s.auditFile(), 0))
+		s.send(s.Alice, http.MethodPost, "/arex/rest/1.0/jobs?action=new", description)
+		s.logs("arc", audit.Refused, s.Alice.DN)
+		s.wantNone("sesame")
+	}
+	s.admin("whois", "sesame.sesame.sesame")
+	s.logs("admin", audit.Done, "whois")
+	s.wantNone("sesame")
 }
 
 func TestAuditOfARCAndWSRFAndLDAP(t *testing.T) {
@@ -126,6 +166,10 @@ func TestAuditOfGRAM(t *testing.T) {
 	s.logs("gram", audit.Refused, s.Stranger.DN, `"denied"`)
 	s.Run(s.Alice, globusrun, "-a", "-r", s.Gatekeeper+"/jobmanager-nowhere")
 	s.logs("gram", audit.Refused, s.Alice.DN, "nowhere")
+	if _, err := s.Client(nil).Get("https://" + s.Gatekeeper); err == nil { //nolint:bodyclose // there is none
+		t.Error("the gatekeeper answered a client with no certificate")
+	}
+	s.logs("gram", audit.Refused, "handshake", "certificate")
 }
 
 func TestAuditOfAdminsAndRotation(t *testing.T) {
