@@ -11,7 +11,11 @@ import (
 )
 
 // The periods after which a budget starts afresh, by the calendar in UTC.
-const Month, Year, Ever = "month", "year", "ever"
+const (
+	Month = "month"
+	Year  = "year"
+	Ever  = "ever"
+)
 
 // Budget bounds what an identity or a VO may use. A nil bound is none.
 type Budget struct {

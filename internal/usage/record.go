@@ -22,7 +22,10 @@ const (
 )
 
 // Moved and Evicted are the outcomes of an attempt that was given up for another. Any other outcome is a final job.State.
-const Moved, Evicted = "moved", "evicted"
+const (
+	Moved   = "moved"
+	Evicted = "evicted"
+)
 
 // A record outlives its job by far, so the text that a user can put in it is bounded.
 const longestText, mostGateways = 256, 16

@@ -106,7 +106,9 @@ func TestAuditKeepsNoSecret(t *testing.T) {
 	for name, authorization := range authorizations {
 		request := testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL+"/jobs/"+name+"/files/out", nil))
 		request.Header.Set("Authorization", authorization)
-		testenv.Must(s.Client(nil).Do(request)).Body.Close()
+		response, err := s.Client(nil).Do(request)
+		testenv.Check(t, err)
+		response.Body.Close()
 		testenv.WantEqual(t, s.logs("files", audit.Refused, "/jobs/"+name).Who == rig.Username, name == "right")
 		s.wantNone("sesame", rig.Password, strings.Fields(authorization)[1])
 	}
