@@ -11,7 +11,8 @@ import (
 	"gridgate/translators"
 )
 
-// BenchmarkNesting runs 200 two-second jobs on 8 slots, through one gateway and then through two.
+// BenchmarkNesting runs 200 two-second jobs on 8 slots, through one gateway and through two. The runs share no
+// gateway, and are a second apart, so that they meet the same load but never start their jobs at the same moment.
 func BenchmarkNesting(b *testing.B) {
 	definition, _ := translators.ToJSDL(&job.Spec{Executable: "/bin/sleep", Arguments: []string{"2"}})
 	run := func(g *rig.Gateway) float64 {
@@ -26,10 +27,12 @@ func BenchmarkNesting(b *testing.B) {
 		return time.Since(start).Seconds()
 	}
 	for b.Loop() {
-		lower := rig.New(b, rig.Backends(rig.Fork("west", 8)))
+		alone, lower := rig.Start(b, rig.Backends(rig.Fork("west", 8))), rig.New(b, rig.Backends(rig.Fork("west", 8)))
 		lower.Restart(rig.Believes(lower.Stranger))
-		one := run(lower)
-		two := run(above(lower))
+		upper, throughOne := above(lower), make(chan float64, 1)
+		time.AfterFunc(time.Second, func() { throughOne <- run(alone) })
+		two := run(upper)
+		one := <-throughOne
 		b.ReportMetric(one, "s-through-one")
 		b.ReportMetric(100*(two/one-1), "%-longer")
 	}
