@@ -30,15 +30,19 @@ func (h *handler) submit(c *call, body []byte) error {
 		// Clients show only the reasons that come with a job.
 		requests = []translators.ARCRequest{{Err: err}}
 	}
-	if c.query("instances") != "" {
-		if requests, err = h.instances(c, requests); err != nil {
-			return err
-		}
+	var parts map[int]outcome
+	if c.query("instances") == "" {
+		parts = h.submitParts(c, requests)
+	} else if requests, err = h.instances(c, requests); err != nil {
+		return err
 	}
 	return c.replyForEach(len(requests), true, func(i int, part *etree.Element) {
-		id, err := h.submitOne(c.request.Context(), c, requests[i])
-		if err != nil {
-			refused := h.explain(err)
+		made, isPart := parts[i]
+		if !isPart {
+			made.id, made.err = h.submitOne(c.request.Context(), c, requests[i])
+		}
+		if made.err != nil {
+			refused := h.explain(made.err)
 			audit.From(c.request.Context()).Refuse(audit.Event{}, refused)
 			h.Log.Info("an ARC job was refused", "who", c.who.Name, "reason", refused.Message)
 			addNumber(part, "status-code", http.StatusInternalServerError)
@@ -47,7 +51,7 @@ func (h *handler) submit(c *call, body []byte) error {
 		}
 		addNumber(part, "status-code", http.StatusCreated)
 		addText(part, "reason", "Created")
-		addText(part, "id", string(id))
+		addText(part, "id", string(made.id))
 		addText(part, "state", "ACCEPTING") // HTCondor requires this one
 	})
 }

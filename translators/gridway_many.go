@@ -40,7 +40,7 @@ func (r *templateReader) substitute(key, variable string) string {
 var templateDeadline = regexp.MustCompile(`^(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,7})$`)
 
 func (r *templateReader) wishes() {
-	for _, pair := range [][2]string{{"JOB_DEPENDENCIES", "After"}, {"PRIORITY", "Priority"}, {"RESTART_FILES", "Checkpoints"}} {
+	for _, pair := range [][2]string{{"JOB_DEPENDENCIES", "After"}, {"PRIORITY", "Priority"}, {"RESTART_FILES", "Checkpoints"}, {"RESERVATION", "Reservation"}} {
 		if err := new(wishReader).set(&r.spec.Wishes, pair[1], r.plain(pair[0])); err != nil {
 			r.fail(job.Invalid, pair[0], "is wrong: %s", wishProblem(pair[1], err))
 		}

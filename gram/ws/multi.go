@@ -32,6 +32,11 @@ func (cr *creation) createMulti(ctx context.Context) (id job.ID, subscribed *wsr
 		sum := sha256.Sum256([]byte(cr.who.Name + "\x00" + cr.key))
 		id = job.ID("multi-" + hex.EncodeToString(sum[:16]))
 	}
+	specs := make([]*job.Spec, len(cr.submissions))
+	for i := range specs {
+		specs[i] = &cr.submissions[i].Spec
+	}
+	job.StartTogether(string(id), specs)
 	parts, err := cr.storeParts(ctx, id)
 	if err == nil {
 		var list []byte
