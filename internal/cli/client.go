@@ -20,7 +20,8 @@ import (
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), submitCommand(), listCommand(), statusCommand(), cancelCommand(), getCommand(), cleanCommand(),
-		rerunCommand(), renewCommand(), offersCommand(), usageCommand(), infoCommand(), translateCommand(),
+		rerunCommand(), renewCommand(), offersCommand(), reserveCommand(), reservationCommand(), availabilityCommand(),
+		usageCommand(), infoCommand(), translateCommand(),
 	}
 }
 

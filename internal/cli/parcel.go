@@ -28,7 +28,9 @@ type parcel struct {
 	swept *sweptFiles
 	// redirected says that an output had a relative URL, which a site cannot deliver to.
 	redirected bool
-	activity   client.Activity
+	// multiJob names those that it starts together with.
+	multiJob string
+	activity client.Activity
 }
 
 // addLocalInputs stages the executable and stdin if they are in folder and nothing else supplies them.

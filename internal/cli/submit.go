@@ -3,11 +3,14 @@ package cli
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/beevik/etree"
 	"github.com/spf13/cobra"
 
 	"gridgate/bes/client"
@@ -26,14 +29,16 @@ type submitOptions struct {
 func submitCommand() *cobra.Command {
 	var options submitOptions
 	cmd := &cobra.Command{
-		Use:   "submit URL FILE",
+		Use:   "submit URL FILE...",
 		Short: "Submit a job in any description language, and print its id",
 		Long: `FILE may be - for standard input. An input with a relative URL is uploaded from FILE's folder, and so are the
 executable and stdin if they are found there. With --wait, an output with a relative URL is fetched to that folder,
 and the exit status is 0 only if every job finished with the exit code 0. A sweep shows a progress bar, and an
-output that has the same name in several members goes to ID/N/ in that folder.`,
-		Example: "  gridgate submit " + exampleSite + " job.jsdl --wait",
-		Args:    cobra.ExactArgs(2),
+output that has the same name in several members goes to ID/N/ in that folder.
+
+Jobs that are submitted at once and name a reservation start together, or not at all.`,
+		Example: "  gridgate submit " + exampleSite + " job.jsdl --wait\n  gridgate submit " + exampleSite + " ocean.jsdl air.jsdl --reservation ID",
+		Args:    cobra.MinimumNArgs(2),
 	}
 	cmd.Flags().BoolVar(&options.wait, "wait", false, "wait until the job has ended")
 	cmd.Flags().StringVar(&options.key, "key", "", "make a repeat with the same `KEY` return the first job")
@@ -43,7 +48,7 @@ output that has the same name in several members goes to ID/N/ in that folder.`,
 }
 
 func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
-	parcels, err := c.readParcels(c.args[0], options)
+	parcels, err := c.readParcels(options)
 	if err != nil {
 		return err
 	}
@@ -53,11 +58,13 @@ func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
 			key += "#" + strconv.Itoa(i)
 		}
 		if options.best {
-			if err := c.claimBest(ctx, p); err != nil {
-				return err
-			}
+			err = c.claimBest(ctx, p)
 		}
-		if err := c.send(ctx, p, key); err != nil {
+		if err == nil {
+			err = c.send(ctx, p, key)
+		}
+		if err != nil {
+			c.abandonParts(ctx, parcels[:i], parcels[i:])
 			return err
 		}
 		switch {
@@ -78,33 +85,70 @@ func (c *siteCall) submit(ctx context.Context, options submitOptions) error {
 	return c.awaitAll(ctx, parcels)
 }
 
-// readParcels checks every job of a file before the first is sent.
-func (c *siteCall) readParcels(file string, options submitOptions) ([]*parcel, error) {
-	description, err := readDescription(file, c.in, translators.RSLOptions{Unique: "_" + rand.Text()}, options.array)
-	if description.Document != nil && job.HasCode(err, job.Unsupported) && !options.wishes.given() {
-		return []*parcel{{definition: description.Document}}, nil // the site may know more of JSDL than we do
+// abandonParts cancels the jobs that would wait in vain for those that were not sent.
+func (c *siteCall) abandonParts(ctx context.Context, sent, unsent []*parcel) {
+	for _, p := range sent {
+		if p.multiJob != "" && slices.ContainsFunc(unsent, func(other *parcel) bool { return other.multiJob == p.multiJob }) {
+			c.abandon(ctx, p.activity)
+		}
 	}
-	if err != nil {
+}
+
+// readParcels checks every job of every file before the first is sent.
+func (c *siteCall) readParcels(options submitOptions) ([]*parcel, error) {
+	var specs []*job.Spec
+	var folders []string
+	// documents holds a job's own JSDL, for as long as that says all.
+	var documents []*etree.Element
+	for _, file := range c.args {
+		description, err := readDescription(file, c.in, translators.RSLOptions{Unique: "_" + rand.Text()}, options.array)
+		if description.Document != nil && job.HasCode(err, job.Unsupported) && !options.wishes.given() && len(c.args) == 1 {
+			return []*parcel{{definition: description.Document}}, nil // the site may know more of JSDL than we do
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, spec := range description.Specs {
+			if description.Language == translators.RSL {
+				withoutGASS(&spec)
+			}
+			if err := options.wishes.apply(&spec); err != nil {
+				return nil, err
+			}
+			folder, document := filepath.Dir(file), description.Document
+			if addLocalInputs(&spec, folder) || options.wishes.given() {
+				document = nil
+			}
+			specs, folders, documents = append(specs, &spec), append(folders, folder), append(documents, document)
+		}
+	}
+	if err := options.tie(specs); err != nil {
 		return nil, err
 	}
-	parcels := make([]*parcel, len(description.Specs))
-	for i, spec := range description.Specs {
-		if description.Language == translators.RSL {
-			withoutGASS(&spec)
-		}
-		if err := options.wishes.apply(&spec); err != nil {
+	parcels := make([]*parcel, len(specs))
+	for i, spec := range specs {
+		p, err := newParcel(*spec, folders[i])
+		if err != nil {
 			return nil, err
 		}
-		folder := filepath.Dir(file)
-		added := addLocalInputs(&spec, folder)
-		if parcels[i], err = newParcel(spec, folder); err != nil {
-			return nil, err
-		}
-		if description.Document != nil && !added && !options.wishes.given() && !parcels[i].redirected {
-			parcels[i].definition, parcels[i].extensions = description.Document, nil
+		if parcels[i], p.multiJob = p, spec.Wishes.Together.Name; documents[i] != nil && !p.redirected && p.multiJob == "" {
+			p.definition, p.extensions = documents[i], nil
 		}
 	}
 	return parcels, nil
+}
+
+// tie names a multi-job after the key, if there is one, so that a repeat completes it.
+func (o *submitOptions) tie(specs []*job.Spec) error {
+	if len(specs) > 1 && len(*o.wishes["Together"]) > 0 {
+		return usageError("--together gives one job its place, and there are %d", len(specs))
+	}
+	var name string
+	if i := slices.IndexFunc(specs, func(spec *job.Spec) bool { return spec.Wishes.Reservation != "" }); i >= 0 && o.key != "" {
+		name = fmt.Sprintf("%.16x", sha256.Sum256([]byte(string(specs[i].Wishes.Reservation)+" "+o.key)))
+	}
+	job.StartTogether(name, specs)
+	return nil
 }
 
 // withoutGASS reads RSL's https URLs as web servers. Only a GRAM client runs a GASS server.

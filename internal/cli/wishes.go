@@ -19,6 +19,8 @@ var wishUsage = map[string]string{
 	"Estimate":     "the `TIME` that the job runs on a backend of speed 1, such as 10m",
 	"Terms":        "size the job by `NAME=NUMBER` in its application's model",
 	"Ticket":       "claim the offer that came with this `TICKET`",
+	"Reservation":  "run in the slots of the reservation of this `ID`",
+	"Together":     "start with the other parts of a multi-job, as its `NAME PART/PARTS`, such as 'run7 2/3'",
 	"Checkpoints":  "keep these `FILES`, with commas between them, from one attempt to the next",
 	"After":        "wait until the job of this `ID` has succeeded, and take its outputs as inputs",
 }
@@ -46,9 +48,12 @@ func (f wishFlags) apply(spec *job.Spec) error {
 			if name == "After" && i == 0 {
 				spec.Wishes.After = nil
 			}
-			// An unset shell variable must not quietly lift a dependency.
+			// An unset shell variable must not quietly lift a dependency or a reservation.
 			if name == "After" && strings.Trim(text, ", \t\r\n") == "" {
 				return usageError("--after needs a job's id")
+			}
+			if name == "Reservation" && strings.TrimSpace(text) == "" {
+				return usageError("--reservation needs a reservation's id")
 			}
 			if err := spec.Wishes.Set(name, text); err != nil {
 				return usageError("--%s%s", wishFlagName(name), strings.TrimPrefix(err.Error(), strings.ToLower(name)))
