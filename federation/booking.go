@@ -38,6 +38,8 @@ type booking struct {
 	Ending   reservation.State `json:"ending,omitempty"`
 	Cause    *job.Error        `json:"cause,omitempty"`
 	ForgetAt time.Time         `json:"forget_at,omitzero"`
+
+	Audience audience `json:"audience,omitzero"`
 }
 
 // manager names who decides on a part: a backend or a link.
@@ -144,6 +146,9 @@ func (b *booking) footprint() footprint {
 	if len(b.entries()) > 0 {
 		fp.index(calendarIndex, id)
 	}
+	if due := b.Audience.NotifyAt; !due.IsZero() {
+		fp.index(tidingIndex, dueEntry(due, b.ID))
+	}
 	if agenda := b.agenda(); len(agenda) > 0 {
 		fp.index(choreIndex, dueEntry(slices.MinFunc(agenda, func(x, y chore) int { return x.due.Compare(y.due) }).due, b.ID))
 	}
@@ -216,6 +221,7 @@ func (f *Federation) updateBooking(ctx context.Context, id job.ID, fresh *bookin
 func (f *Federation) writeBooking(ctx context.Context, d *bookingDraft, version uint64, before footprint) error {
 	record, after := store.Write{Key: keyOf(bookingKind, d.ID), If: version}, footprint{}
 	if !d.forget {
+		d.Audience.queueTidings(&d.Reservation, f.now())
 		record.Value, after = codec.Encode(d.booking), d.footprint()
 	}
 	batch := before.changeTo(after, map[counter]int64{{bookingCounters, d.Owner}: f.current.Load().Reserving.MaxPerIdentity})

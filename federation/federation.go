@@ -64,6 +64,7 @@ type Federation struct {
 
 	calendars calendars
 	chores    alarm
+	tidings   alarm
 	// shaping has a *sync.Mutex for each link.
 	shaping sync.Map
 
@@ -80,7 +81,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		store: options.Store, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
 		log: options.Log, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
-		pruning: newAlarm(), chores: newAlarm(), tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
+		pruning: newAlarm(), chores: newAlarm(), tidings: newAlarm(), tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
 	}
 	f.id = idAlphabet.EncodeToString(f.secret.Sign("gateway id")[:10])
 	if f.now == nil {
@@ -111,6 +112,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 	f.workers.Go(func() { f.runSchedule(f.life, deadlineIndex, f.deadlines, expiryWorkers, f.expire) })
 	f.workers.Go(func() { f.runSchedule(f.life, lapseIndex, f.lapses, expiryWorkers, f.lapse) })
 	f.workers.Go(func() { f.runSchedule(f.life, choreIndex, f.chores, coordinators, f.coordinate) })
+	f.workers.Go(func() { f.runSchedule(f.life, tidingIndex, f.tidings, notifyWorkers, f.sendTidings) })
 	return f, nil
 }
 

@@ -53,6 +53,7 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 			f.lapses.ring()
 			f.tickets.ring()
 			f.chores.ring()
+			f.tidings.ring()
 		}
 		if err != nil {
 			f.warn(ctx, "reading the store's changes failed", err)
@@ -70,6 +71,7 @@ func (f *Federation) followFeed(ctx context.Context, position uint64) {
 			case bookingKind:
 				f.watchers.ring(job.ID(key.ID))
 				f.chores.ring()
+				f.tidings.ring()
 			case ticketKind:
 				f.tickets.ring()
 			}

@@ -32,7 +32,9 @@ type Notice struct {
 	// Job is as it is now, and may have left State.
 	Job   *job.Job
 	State job.State
-	URL   string
+	// Tiding stands in place of Job and State for a Listener.
+	Tiding Tiding
+	URL    string
 	// Site is the federation that sends it.
 	Site *Federation
 	// Credential is the job's delegated proxy, or nil.
@@ -88,8 +90,8 @@ func (f *Federation) scheduleNotices(j *job.Job) {
 }
 
 // delivery is how one round went for one callback.
-type delivery struct {
-	told   []job.State
+type delivery[S comparable] struct {
+	told   []S
 	failed bool
 }
 
@@ -99,7 +101,7 @@ func (f *Federation) notify(ctx context.Context, id job.ID) error {
 	if err != nil {
 		return err
 	}
-	deliveries := make([]delivery, len(j.Callbacks))
+	deliveries := make([]delivery[job.State], len(j.Callbacks))
 	var sending sync.WaitGroup
 	for i, callback := range j.Callbacks {
 		sending.Go(func() { deliveries[i] = f.tell(ctx, j, callback) })
@@ -110,11 +112,11 @@ func (f *Federation) notify(ctx context.Context, id job.ID) error {
 		pause := time.Second << maxNotifyDoublings
 		for i := range d.Callbacks {
 			callback := &d.Callbacks[i]
-			var round delivery
+			var round delivery[job.State]
 			if tried := slices.IndexFunc(j.Callbacks, func(c job.Callback) bool { return c.URL == callback.URL }); tried >= 0 {
 				round = deliveries[tried]
 			}
-			if wait := round.applyTo(callback); len(callback.Pending) > 0 {
+			if wait := round.applyTo(&callback.Pending, &callback.Failures); len(callback.Pending) > 0 {
 				pause = min(pause, wait)
 			}
 		}
@@ -128,28 +130,25 @@ func (f *Federation) notify(ctx context.Context, id job.ID) error {
 }
 
 // applyTo updates a callback, and returns how long it should rest.
-func (round delivery) applyTo(callback *job.Callback) time.Duration {
-	if n := len(round.told); n <= len(callback.Pending) && slices.Equal(callback.Pending[:n], round.told) {
-		callback.Pending = callback.Pending[n:]
+func (round delivery[S]) applyTo(pending *[]S, failures *int) time.Duration {
+	if n := len(round.told); n <= len(*pending) && slices.Equal((*pending)[:n], round.told) {
+		*pending = (*pending)[n:]
 	}
 	if !round.failed {
-		callback.Failures = 0
+		*failures = 0
 		return 0
 	}
-	pause := time.Second << min(callback.Failures, maxNotifyDoublings)
-	if callback.Failures++; callback.Failures >= maxNotifyFailures {
-		callback.Pending, callback.Failures = nil, 0
+	pause := time.Second << min(*failures, maxNotifyDoublings)
+	if *failures++; *failures >= maxNotifyFailures {
+		*pending, *failures = nil, 0
 	}
 	return pause
 }
 
-func (f *Federation) tell(ctx context.Context, j *job.Job, callback job.Callback) delivery {
-	var round delivery
-	for _, state := range callback.Pending {
-		err := f.sendNotice(ctx, callback.Protocol, Notice{Job: j, State: state, URL: callback.URL, Site: f})
-		if err != nil && callback.Failures == 0 && ctx.Err() == nil {
-			f.log.Info("a callback did not arrive", "job", j.ID, "state", state, "error", err)
-		}
+// deliver sends states in order, up to the first that must be tried again.
+func deliver[S comparable](pending []S, send func(S) error) (round delivery[S]) {
+	for _, state := range pending {
+		err := send(state)
 		if _, final := errors.AsType[*job.Error](err); err != nil && !final {
 			round.failed = true
 			break
@@ -159,13 +158,25 @@ func (f *Federation) tell(ctx context.Context, j *job.Job, callback job.Callback
 	return round
 }
 
+func (f *Federation) tell(ctx context.Context, j *job.Job, callback job.Callback) delivery[job.State] {
+	return deliver(callback.Pending, func(state job.State) error {
+		err := f.sendNotice(ctx, callback.Protocol, Notice{Job: j, State: state, URL: callback.URL, Site: f})
+		if err != nil && callback.Failures == 0 && ctx.Err() == nil {
+			f.log.Info("a callback did not arrive", "job", j.ID, "state", state, "error", err)
+		}
+		return err
+	})
+}
+
 func (f *Federation) sendNotice(ctx context.Context, protocol string, notice Notice) (err error) {
 	notifier := f.current.Load().Notifiers[protocol]
 	if notifier == nil {
 		return job.Errorf(job.Unsupported, "this gateway does not send %s callbacks", protocol)
 	}
-	if notice.Credential, err = f.credentialOf(ctx, notice.Job); err != nil {
-		return err
+	if notice.Job != nil {
+		if notice.Credential, err = f.credentialOf(ctx, notice.Job); err != nil {
+			return err
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
 	defer cancel()

@@ -47,6 +47,7 @@ const (
 	bookingIndex    = "booking"     // reservations' ids; + a slash and an owner: that one's
 	calendarIndex   = "calendar"    // those of them that hold something
 	choreIndex      = "chore"       // their due entries
+	tidingIndex     = "tiding"      // due entries of those that have something to tell
 	insideIndex     = "inside/"     // + a reservation's id: the unfinished jobs that name it
 
 	siteCounters      = "site"
