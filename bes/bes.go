@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/beevik/etree"
@@ -21,6 +20,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/internal/audit"
 	"gridgate/internal/myproxy"
+	"gridgate/internal/wsdl"
 	"gridgate/internal/wsrfhost"
 	"gridgate/soap"
 	"gridgate/soap/wsrf"
@@ -112,10 +112,10 @@ var operations = []operation{
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch reads := r.Method == http.MethodGet || r.Method == http.MethodHead; {
+	switch {
 	case r.Method == http.MethodPost:
 		h.serveSOAP(w, r)
-	case reads && strings.EqualFold(strings.TrimSuffix(r.URL.RawQuery, "="), "wsdl"):
+	case wsdl.IsAsked(r):
 		h.serveWSDL(w)
 	default:
 		w.Header().Set("Allow", "POST")

@@ -1,22 +1,18 @@
 package bes
 
 import (
-	"bytes"
 	"embed"
 	"net/http"
-	"strconv"
-	"strings"
-	"text/template"
 
 	"gridgate/bes/protocol"
+	"gridgate/internal/wsdl"
 	"gridgate/soap"
 )
 
 //go:embed wsdl/*.tmpl
 var wsdlFiles embed.FS
 
-// The WSDL is one document with its schemas inside, so that a generator needs no second request.
-var wsdl = template.Must(template.New("service.tmpl").Funcs(template.FuncMap{"words": strings.Fields}).ParseFS(wsdlFiles, "wsdl/*.tmpl"))
+var description = wsdl.Parse(wsdlFiles, "wsdl/*.tmpl")
 
 type portType struct {
 	Name, Port string
@@ -65,17 +61,8 @@ var portTypes = []portType{
 }
 
 func (h *handler) serveWSDL(w http.ResponseWriter) {
-	var text bytes.Buffer
-	err := wsdl.Execute(&text, struct {
+	wsdl.Serve(w, description, struct {
 		URL       string
 		PortTypes []portType
-	}{h.factoryURL, portTypes})
-	if err != nil {
-		h.Log.Error("writing the WSDL failed", "error", err)
-		http.Error(w, "the gateway could not write its WSDL; its log has the cause", http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", soap.V11.ContentType())
-	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
-	_, _ = text.WriteTo(w) // a client that has gone cannot be told
+	}{h.factoryURL, portTypes}, h.Log)
 }

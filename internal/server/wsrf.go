@@ -1,6 +1,7 @@
 package server
 
 import (
+	"maps"
 	"net/http"
 	"path"
 
@@ -9,6 +10,7 @@ import (
 	"gridgate/bes"
 	"gridgate/gram/ws"
 	"gridgate/internal/info"
+	"gridgate/internal/reservationws"
 	"gridgate/internal/wsrfhost"
 )
 
@@ -25,6 +27,7 @@ func (s *Server) routeWSRF(router *mux.Router, g *generation) {
 		Host: host, Info: g.info, Keys: s.keys, Hostname: g.config.Hostname,
 		DescriptionBytes: int64(limits.DescriptionBytes), JobsPerRequest: limits.JobsPerRequest,
 	})
+	maps.Copy(services, reservationws.Services(host))
 	services[wsrfhost.ManagerService] = host.Handle(host.ServeManager, false)
 	services[info.IndexService] = host.Handle(g.info.ServeIndex, true)
 	for name, handler := range services {
@@ -35,6 +38,8 @@ func (s *Server) routeWSRF(router *mux.Router, g *generation) {
 func (s *Server) wsrfNotifier(g *generation) *wsrfhost.Notifier {
 	return &wsrfhost.Notifier{
 		Trust: g.trust, Host: g.host.Current, Outbound: g.outbound,
-		Tellers: map[string]wsrfhost.Teller{bes.Front: bes.Teller(s.url(g.config)), ws.Front: ws.Teller(s.url(g.config))},
+		Tellers: map[string]wsrfhost.Teller{
+			bes.Front: bes.Teller(s.url(g.config)), ws.Front: ws.Teller(s.url(g.config)), reservationws.Front: reservationws.Teller(s.url(g.config)),
+		},
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"gridgate/soap/wsrf"
 )
 
-// Event is a job's change, for one subscription.
+// Event is the change of a job or a reservation, for one subscription.
 type Event struct {
 	federation.Notice
 	Subscriber   certs.Identity

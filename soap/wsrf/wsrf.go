@@ -128,6 +128,21 @@ func SetTime(e *etree.Element, t time.Time) *etree.Element {
 
 var duration = regexp.MustCompile(`^P(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?$`)
 
+// ParseDuration reads an xsd:duration that is not negative. A month is 30 days, and more than a century is a century.
+func ParseDuration(text string) (length time.Duration, ok bool) {
+	parts := duration.FindStringSubmatch(text)
+	if parts == nil || strings.HasSuffix(text, "P") || strings.HasSuffix(text, "T") {
+		return 0, false
+	}
+	const day, century = 24 * 3600, 100 * 365 * 24 * 3600
+	var seconds float64
+	for i, unit := range []float64{365 * day, 30 * day, day, 3600, 60, 1} {
+		amount, _ := strconv.ParseFloat(parts[i+1], 64) // a part that is left out is zero
+		seconds += amount * unit
+	}
+	return time.Duration(min(seconds, century) * float64(time.Second)), true
+}
+
 // ReadTime reads an xsd:dateTime, or an xsd:duration from now. An element that is nil or absent gives the zero
 // time, and a time with no zone is in UTC.
 func ReadTime(e *etree.Element) (time.Time, error) {
@@ -135,14 +150,8 @@ func ReadTime(e *etree.Element) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if parts := duration.FindStringSubmatch(text); parts != nil && !strings.HasSuffix(text, "P") && !strings.HasSuffix(text, "T") {
-		const day, century = 24 * 3600, 100 * 365 * 24 * 3600
-		var seconds float64
-		for i, unit := range []float64{365 * day, 30 * day, day, 3600, 60, 1} {
-			amount, _ := strconv.ParseFloat(parts[i+1], 64) // a part that is left out is zero
-			seconds += amount * unit
-		}
-		return time.Now().Add(time.Duration(min(seconds, century) * float64(time.Second))), nil
+	if length, isDuration := ParseDuration(text); isDuration {
+		return time.Now().Add(length), nil
 	}
 	for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05.999999999"} {
 		if t, err := time.Parse(layout, text); err == nil && !t.IsZero() {
