@@ -93,9 +93,10 @@ func statusRate(b *testing.B, g *rig.Gateway, url string, ids []string) float64 
 
 // BenchmarkIdle watches a gateway that has run one job. It leaves out the helper that acts as other accounts.
 func BenchmarkIdle(b *testing.B) {
-	const watched = 10 * time.Second
+	const settling, watched = 5 * time.Second, 10 * time.Second
 	g := rig.Start(b)
 	g.Await(g.Submit(job.Spec{Executable: "/bin/true"}), job.Finished)
+	<-time.After(settling) // a gateway that has just started makes keys for delegation
 	busy := func() time.Duration {
 		const userTime, systemTime, tick = 13, 14, 10 * time.Millisecond
 		fields := strings.Fields(string(testenv.Must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", g.PID())))))
