@@ -1,12 +1,13 @@
 package accounting_test
 
 import (
-	"slices"
+	"math"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"gridgate/bes/client"
 	"gridgate/federation/job"
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
@@ -18,7 +19,7 @@ import (
 // BenchmarkOversight compares the completion rate of a gateway that has limits, a guard, records, a budget and an audit log
 // with that of one that has none. They take turns in short rounds, so that the machine's other work falls on both.
 func BenchmarkOversight(b *testing.B) {
-	const clients, each = 16, 15
+	const clients, each = 16, 3
 	definition, _ := translators.ToJSDL(&job.Spec{Executable: "/bin/true"})
 	overseen := rig.Fork("here", 8)
 	overseen.Limits = config.Admission{MaxUsers: 100, MaxJobs: 1000, MaxGridUsers: 10, MaxGridJobs: 100}
@@ -29,9 +30,9 @@ func BenchmarkOversight(b *testing.B) {
 			c.Accounting.Budgets = []usage.Budget{{Identity: "*", SlotHours: new(1e6)}}
 		}),
 	}
-	round := func(g *rig.Gateway) float64 {
-		site, start := g.BES(g.Alice), time.Now()
-		defer site.Close()
+	sites := []*client.Client{gateways[0].BES(gateways[0].Alice), gateways[1].BES(gateways[1].Alice)}
+	round := func(site *client.Client) (seconds float64) {
+		start := time.Now()
 		var running errgroup.Group
 		for range clients {
 			running.Go(func() error {
@@ -46,21 +47,20 @@ func BenchmarkOversight(b *testing.B) {
 			})
 		}
 		testenv.Check(b, running.Wait())
-		return clients * each / time.Since(start).Seconds()
+		return time.Since(start).Seconds()
 	}
-	var plain, ratios []float64
+	round(sites[0]) // opens the connections
+	round(sites[1])
+	var rounds, without, with, squares float64
 	for b.Loop() {
-		var rates [2]float64
-		first := len(ratios) % 2
-		rates[first] = round(gateways[first])
-		rates[1-first] = round(gateways[1-first])
-		plain, ratios = append(plain, rates[0]), append(ratios, rates[1]/rates[0])
+		var took [2]float64
+		first := int(rounds) % 2
+		took[first] = round(sites[first])
+		took[1-first] = round(sites[1-first])
+		rounds, without, with, squares = rounds+1, without+took[0], with+took[1], squares+math.Pow(took[1]-took[0], 2)
 	}
-	testenv.WantEqual(b, len(gateways[1].Records()), len(ratios)*clients*each)
-	slices.Sort(plain)
-	slices.Sort(ratios)
-	b.ReportMetric(plain[len(plain)/2], "jobs/s-without")
-	b.ReportMetric(100*ratios[len(ratios)/2], "%-of-that-with")
-	b.ReportMetric(100*ratios[len(ratios)/4], "%-lower-quartile")
-	b.ReportMetric(100*ratios[len(ratios)*3/4], "%-upper-quartile")
+	testenv.WantEqual(b, len(gateways[1].Records()), int(rounds+1)*clients*each)
+	b.ReportMetric(rounds*clients*each/without, "jobs/s-without")
+	b.ReportMetric(100*without/with, "%-of-that-with")
+	b.ReportMetric(100*math.Sqrt(squares-math.Pow(with-without, 2)/rounds)/with, "%-standard-error")
 }
