@@ -57,10 +57,11 @@ func BenchmarkOversight(b *testing.B) {
 		first := int(rounds) % 2
 		took[first] = round(sites[first])
 		took[1-first] = round(sites[1-first])
-		rounds, without, with, squares = rounds+1, without+took[0], with+took[1], squares+math.Pow(took[1]-took[0], 2)
+		extra := took[1] - took[0]
+		rounds, without, with, squares = rounds+1, without+took[0], with+took[1], squares+extra*extra
 	}
 	testenv.WantEqual(b, len(gateways[1].Records()), int(rounds+1)*clients*each)
 	b.ReportMetric(rounds*clients*each/without, "jobs/s-without")
 	b.ReportMetric(100*without/with, "%-of-that-with")
-	b.ReportMetric(100*math.Sqrt(squares-math.Pow(with-without, 2)/rounds)/with, "%-standard-error")
+	b.ReportMetric(100*math.Sqrt(squares-(with-without)*(with-without)/rounds)/with, "%-standard-error")
 }
