@@ -34,7 +34,7 @@ func New(cell Cell, options Options) federation.Backend {
 	if cell.MemoryResource == "" {
 		cell.MemoryResource = "h_vmem"
 	}
-	return batch.New(&scheduler{Cell: cell}, options)
+	return batch.NewReserving(&scheduler{Cell: cell}, options)
 }
 
 type scheduler struct {
@@ -55,6 +55,7 @@ var replies = batch.Replies{
 		"commlib", "unable to contact", "unable to send", "failed receiving", "timeout", "are allowed per", "jobs are allowed",
 	},
 	Misfits: []string{"no suitable queues", `unknown resource "exclusive"`},
+	Forbidden: []string{"must be manager"}, Rights: "add the gateway's account to that list with qconf -au ACCOUNT arusers",
 }
 
 func (s *scheduler) Submit(ctx context.Context, run batch.Run, submission *batch.Submission) (string, error) {
@@ -70,7 +71,7 @@ func (s *scheduler) Submit(ctx context.Context, run batch.Run, submission *batch
 }
 
 func (s *scheduler) arguments(submission *batch.Submission, known *settings) ([]string, error) {
-	spec, slots := &submission.Spec, int64(submission.Spec.SlotCount())
+	spec, slots := submission.Needs(), int64(submission.Spec.SlotCount())
 	if spec.Hosts > 1 || (spec.SlotsPerHost > 0 && spec.SlotsPerHost < spec.SlotCount()) {
 		return nil, job.Errorf(job.Unsupported, "Grid Engine's parallel environment decides how a job is spread over hosts").In("hosts")
 	}
@@ -87,8 +88,10 @@ func (s *scheduler) arguments(submission *batch.Submission, known *settings) ([]
 		}
 	}
 	option("-q", s.Queue)
-	// A colon or a line's end would break the site's accounting file.
-	option("-A", strings.NewReplacer(":", "_", "\n", "_").Replace(submission.Batch.ChargeAccount))
+	if submission.Booking != nil {
+		option("-ar", submission.Booking.Handle)
+	}
+	option("-A", accountText(submission.Batch.ChargeAccount))
 	option("-P", submission.Batch.QOS)
 	if environment := known.environmentFor(spec, submission.Unshared); slots > 1 && environment == "" {
 		return nil, job.Errorf(job.Unsupported, "the backend has no parallel_environment, so a job can have only one slot").In("slots")
@@ -106,6 +109,9 @@ func (s *scheduler) arguments(submission *batch.Submission, known *settings) ([]
 	}
 	return append(append(args, submission.Batch.Flags...), "-r", "n", "-N", submission.Name), nil
 }
+
+// accountText replaces what would break the site's accounting file.
+func accountText(account string) string { return strings.NewReplacer(":", "_", "\n", "_").Replace(account) }
 
 func (*scheduler) Control(ctx context.Context, run batch.Run, action job.Action, id string) error {
 	command := map[job.Action]batch.Command{

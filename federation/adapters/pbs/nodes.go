@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -42,7 +43,21 @@ func (s scheduler) Survey(ctx context.Context, run batch.Run) (batch.Cluster, er
 	}
 	site.WallTime, site.MemoryBytes = seconds(limit("walltime")), cmp.Or(size(limit("mem")), site.MemoryBytes)
 	site.JobSlots = cmp.Or(queue.number("resources_max.ncpus"), server.number("resources_max.ncpus"))
-	return cluster, nil
+	if site.Suspends, err = isOperator(ctx, run, server); err != nil {
+		return cluster, err
+	}
+	if slices.ContainsFunc(nodes, func(node object) bool { return node.attributes["resv"] != "" }) {
+		cluster.Begun, err = s.Bookings(ctx, run, "")
+		cluster.Begun = slices.DeleteFunc(cluster.Begun, func(b batch.Booking) bool { return time.Until(b.Start) > 0 })
+	}
+	return cluster, err
+}
+
+// isOperator goes by the account's name alone. If PBS minds its host too, it says so when a job is suspended.
+func isOperator(ctx context.Context, run batch.Run, server object) (bool, error) {
+	printed, err := run(ctx, batch.Command{Name: "/usr/bin/id", Args: []string{"-un"}})
+	account, listed := strings.TrimSpace(printed), ",root@,"+server.attributes["operators"]+","+server.attributes["managers"]
+	return strings.Contains(listed, ","+account+"@"), err
 }
 
 func findQueue(ctx context.Context, run batch.Run, name string) (object, error) {

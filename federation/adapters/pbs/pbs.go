@@ -3,7 +3,6 @@ package pbs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -20,7 +19,7 @@ type Options = batch.Options
 
 // New makes a backend for a queue. Empty means the server's default.
 func New(queue string, options Options) federation.Backend {
-	return batch.New(scheduler{queue}, options)
+	return batch.NewReserving(scheduler{queue}, options)
 }
 
 type scheduler struct{ queue string }
@@ -29,11 +28,13 @@ var replies = batch.Replies{
 	System: "PBS", ID: regexp.MustCompile(`(?m)^(\d+(\.[\w.-]+)?)$`),
 	Unanswered: []string{"cannot connect", "couldn't connect", "communication failure", "end of file", "protocol error", "timed out", "try again"},
 	Misfits:    []string{"violates queue and/or server resource limits", "exceeds", "illegal attribute or resource value", "invalid account"},
+	Forbidden: []string{"unauthorized", "not authorized"}, Rights: "the server's resv_enable and acl_resv settings must admit the gateway's account",
 }
 
 func (scheduler) Dialect() batch.Dialect {
 	return batch.Dialect{
 		JobID: "$PBS_JOBID", Inherits: []string{"PBS_CONF_FILE", "PBS_DEFAULT"}, MPILauncher: []string{"mpiexec", "-n", "{processes}"},
+		OperatorSuspends: true,
 	}
 }
 
@@ -46,13 +47,16 @@ func (s scheduler) Submit(ctx context.Context, run batch.Run, submission *batch.
 func (s scheduler) arguments(submission *batch.Submission) []string {
 	// -f leaves no qsub in the background, and an empty -C has it read no directive from the script.
 	args := []string{"-f", "-C", "", "-S", "/bin/sh", "-m", "n", "-j", "oe", "-o", os.DevNull}
-	if s.queue != "" {
+	if submission.Booking != nil {
+		queue, _, _ := strings.Cut(submission.Booking.Handle, ".")
+		args = append(args, "-q", queue)
+	} else if s.queue != "" {
 		args = append(args, "-q", s.queue)
 	}
 	if account := submission.Batch.ChargeAccount; account != "" {
 		args = append(args, "-A", account)
 	}
-	for _, resource := range resources(&submission.Spec, submission.Unshared) {
+	for _, resource := range resources(submission.Needs(), submission.Unshared) {
 		args = append(args, "-l", resource)
 	}
 	return slices.Concat(args, submission.Batch.Flags, []string{"-r", "n", "-N", submission.Name})
@@ -99,7 +103,7 @@ func resources(spec *job.Spec, oneNode bool) []string {
 
 func (scheduler) Control(ctx context.Context, run batch.Run, action job.Action, id string) error {
 	if action != job.Cancel {
-		return job.Errorf(job.Unsupported, "PBS lets only its operators %s a job", action)
+		return pause(ctx, run, action, id)
 	}
 	// PBS signals a job's processes one by one, so a shell could go on to its next command when its child
 	// dies. They are held still meanwhile. A job that is not running takes no signal, and needs none.
@@ -112,13 +116,21 @@ func (scheduler) Control(ctx context.Context, run batch.Run, action job.Action, 
 	}
 	_, err := run(ctx, batch.Command{Name: "qdel", Args: []string{id}})
 	// A job in the wrong state for it is on its way out.
-	if says(err, "unknown job id", "job has finished", "invalid for state") {
+	if batch.Says(err, "unknown job id", "job has finished", "invalid for state") {
 		return nil
 	}
 	return err
 }
 
-func says(err error, phrases ...string) bool {
-	complaint, failed := errors.AsType[*batch.Complaint](err)
-	return failed && complaint.Says(phrases...)
+// pause suspends or resumes a job. A suspended one gives its CPUs back, and goes on once the scheduler finds them free.
+func pause(ctx context.Context, run batch.Run, action job.Action, id string) error {
+	signal := map[job.Action]string{job.Suspend: "suspend", job.Resume: "resume"}[action]
+	_, err := run(ctx, batch.Command{Name: "qsig", Args: []string{"-s", signal, id}})
+	switch {
+	case batch.Says(err, "unknown job id", "job has finished", "invalid for state"): // the next listing tells its state
+		return nil
+	case batch.Says(err, replies.Forbidden...):
+		return job.Errorf(job.Unsupported, "PBS lets only its operators %s a job", action)
+	}
+	return err
 }

@@ -17,8 +17,12 @@ type object struct {
 }
 
 // describe runs a listing. An object's first line starts with heading, and its attributes are indented.
-func describe(ctx context.Context, run batch.Run, heading, command string, args ...string) (objects []object, err error) {
-	printed, err := run(ctx, batch.Command{Name: command, Args: args})
+func describe(ctx context.Context, run batch.Run, heading, command string, args ...string) ([]object, error) {
+	printed, err := run(ctx, batch.Command{Name: command, Args: args, Env: batch.InUTC})
+	return parseObjects(printed, heading), err
+}
+
+func parseObjects(printed, heading string) (objects []object) {
 	for line := range strings.Lines(printed) {
 		name, value, isAttribute := strings.Cut(strings.TrimSpace(line), " = ")
 		indented := strings.TrimLeft(line, " \t\n") != line
@@ -32,7 +36,7 @@ func describe(ctx context.Context, run batch.Run, heading, command string, args 
 			}
 		}
 	}
-	return objects, err
+	return objects
 }
 
 func (o object) number(attribute string) int {
@@ -71,13 +75,13 @@ func (scheduler) List(ctx context.Context, run batch.Run) ([]batch.Entry, error)
 func (scheduler) Inquire(ctx context.Context, run batch.Run, id string) (batch.Entry, error) {
 	jobs, err := describe(ctx, run, jobHeading, "qstat", "-x", "-f", "-w", id)
 	// A server that keeps no history refuses -x, and OpenPBS's qstat then exits 0.
-	if (err == nil && len(jobs) == 0) || says(err, "not configured to maintain job history") {
+	if (err == nil && len(jobs) == 0) || batch.Says(err, "not configured to maintain job history") {
 		jobs, err = describe(ctx, run, jobHeading, "qstat", "-f", "-w", id)
 	}
 	if err == nil && len(jobs) > 0 {
 		return entryOf(jobs[0]), nil
 	}
-	if says(err, "unknown job id") {
+	if batch.Says(err, "unknown job id") {
 		err = nil
 	}
 	return batch.Entry{ID: id, State: batch.Absent}, err
@@ -87,6 +91,7 @@ func entryOf(j object) batch.Entry {
 	state, comment := j.attributes["job_state"], j.attributes["comment"]
 	entry := batch.Entry{ID: j.name, Name: j.attributes["Job_Name"], State: states[state], Slots: j.number("Resource_List.ncpus")}
 	entry.User, _, _ = strings.Cut(j.attributes["Job_Owner"], "@")
+	entry.Booked = reservationQueue.MatchString(j.attributes["queue"])
 	exit := j.number("Exit_status")
 	limit, overLimit := limits[exit]
 	switch {

@@ -23,7 +23,7 @@ var (
 func (s *scheduler) Forecast(ctx context.Context, run batch.Run, submission *batch.Submission) (time.Time, error) {
 	printed, err := run(ctx, batch.Command{
 		Name: "sbatch", Args: append([]string{"--test-only"}, s.arguments(submission)...), Stdin: submission.Script,
-		Env: []string{"SLURM_TIME_FORMAT=%s"}, AnswersOnStderr: true,
+		Env: inSeconds, AnswersOnStderr: true,
 	})
 	if complaint, failed := errors.AsType[*batch.Complaint](err); failed && complaint.Says(never...) {
 		return time.Time{}, job.Errorf(job.Unsupported, "Slurm cannot run this job: %s", complaint.Text)

@@ -30,31 +30,41 @@ type row struct {
 	// partitionState is up, down, drain or inactive.
 	partitionState   string
 	used, cpus, gpus int
+	// threads is the CPUs of one core.
+	threads int
 	memoryBytes      int64
 	wallTime         job.Seconds
 }
 
 func (s *scheduler) Survey(ctx context.Context, run batch.Run) (batch.Cluster, error) {
-	printed, err := run(ctx, batch.Command{Name: "sinfo", Args: []string{"--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%C|%m|%l|%G"}})
-	if _, failed := errors.AsType[*batch.Complaint](err); failed {
-		err = fmt.Errorf("%w; check that slurmctld runs, and that the commands find slurm.conf (SLURM_CONF in tools_env)", err)
+	rows, err := listRows(ctx, run)
+	if err == nil {
+		err = openBooked(ctx, run, rows)
 	}
 	if err != nil {
 		return batch.Cluster{}, err
 	}
-	cluster, err := s.clusterOf(parseRows(printed))
+	cluster, err := s.clusterOf(rows)
 	if err != nil {
 		return cluster, err
 	}
-	settings, err := run(ctx, batch.Command{Name: "scontrol", Args: []string{"show", "config"}, Env: []string{"SLURM_TIME_FORMAT=%s"}})
+	settings, err := run(ctx, batch.Command{Name: "scontrol", Args: []string{"show", "config"}, Env: inSeconds})
 	cluster.ID = "slurm " + strings.Join(strings.Fields(strings.Join(identity.FindAllString(settings, -1), " ")), " ")
 	return cluster, err
+}
+
+func listRows(ctx context.Context, run batch.Run) ([]row, error) {
+	printed, err := run(ctx, batch.Command{Name: "sinfo", Args: []string{"--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%C|%m|%l|%G|%Z"}})
+	if _, failed := errors.AsType[*batch.Complaint](err); failed {
+		err = fmt.Errorf("%w; check that slurmctld runs, and that the commands find slurm.conf (SLURM_CONF in tools_env)", err)
+	}
+	return parseRows(printed), err
 }
 
 func parseRows(printed string) (rows []row) {
 	for line := range strings.Lines(printed) {
 		f := strings.Split(strings.TrimSpace(line), "|")
-		if len(f) != 8 || f[0] == "" {
+		if len(f) != 9 || f[0] == "" {
 			continue
 		}
 		r := row{node: f[0], partitionState: f[2], state: f[3], wallTime: parseLimit(f[6])}
@@ -62,6 +72,7 @@ func parseRows(printed string) (rows []row) {
 		if _, err := fmt.Sscanf(f[4], "%d/%d/%d/%d", &r.used, &idle, &other, &r.cpus); err != nil {
 			continue
 		}
+		r.threads, _ = strconv.Atoi(f[8])
 		r.partition, r.isDefault = strings.CutSuffix(f[1], "*")
 		// A cluster that does not schedule memory gives each node 1 MB.
 		if megabytes, _ := strconv.ParseInt(f[5], 10, 64); megabytes > 1 {

@@ -19,7 +19,7 @@ type Options = batch.Options
 
 // New makes a backend for a partition, or several with commas between. Empty means the cluster's default.
 func New(partition string, options Options) federation.Backend {
-	return batch.New(&scheduler{partition: partition, srun: path.Join(options.ToolsDir, "srun")}, options)
+	return batch.NewReserving(&scheduler{partition: partition, srun: path.Join(options.ToolsDir, "srun")}, options)
 }
 
 type scheduler struct{ partition, srun string }
@@ -44,6 +44,8 @@ var replies = batch.Replies{
 		"node configuration is not available", "more processors requested", "node count specification", "time limit is invalid",
 		"memory specification", "memory required", "generic resource", "invalid account", "violates accounting", "cpu count",
 	},
+	Forbidden: []string{"invalid user id", "permission denied"},
+	Rights: "the gateway's account must be a Slurm operator, and the controller must know the owner's account",
 }
 
 func (s *scheduler) Submit(ctx context.Context, run batch.Run, submission *batch.Submission) (string, error) {
@@ -58,7 +60,10 @@ func (s *scheduler) arguments(submission *batch.Submission) []string {
 			args = append(args, "--"+option[0]+"="+option[1])
 		}
 	}
-	args = append(args, resources(&submission.Spec, submission.Unshared)...)
+	if submission.Booking != nil {
+		args = append(args, "--reservation="+submission.Booking.Handle)
+	}
+	args = append(args, resources(submission.Needs(), submission.Unshared)...)
 	// The last of an option counts, so flags can change all but these.
 	return append(append(args, submission.Batch.Flags...), "--no-requeue", "--job-name="+submission.Name)
 }

@@ -73,6 +73,13 @@ func NewHost(login Login) batch.Host {
 	return &host{login: login, transfers: semaphore.NewWeighted(maxTransfers), accounts: map[string]*account{}}
 }
 
+func (h *host) Submitter(account string) string {
+	if h.login.MapAccounts {
+		return account
+	}
+	return h.login.User
+}
+
 func (h *host) accountOf(task *federation.Task) *account {
 	options, dir := h.login.Options, cmp.Or(h.login.Dir, defaultDir)
 	if h.login.MapAccounts && task != nil {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -64,6 +65,8 @@ type Backend struct {
 	bells  bells
 	// absences holds an *absence by token.
 	absences sync.Map
+	// longest is the site's limit on wall time in seconds, as last surveyed.
+	longest atomic.Int64
 }
 
 // New makes a Backend. It runs no command.
@@ -107,6 +110,9 @@ func (b *Backend) Release(ctx context.Context, task *federation.Task) error {
 	}
 	return b.files.Remove(ctx, task)
 }
+
+// IsGateways reports whether a gateway gave a job or a reservation its name.
+func IsGateways(name string) bool { return strings.HasPrefix(name, namePrefix) }
 
 // remote reports whether jobs run away from the gateway's files.
 func (b *Backend) remote() bool { return b.options.Unshared || b.options.Host != nil }

@@ -29,6 +29,8 @@ type Host interface {
 	Read(ctx context.Context, task *federation.Task, record string) ([]byte, error)
 	// Create makes a record with all its text in one step, or returns fs.ErrExist.
 	Create(ctx context.Context, task *federation.Task, record string, text []byte) error
+	// Submitter is the account that runs the commands for a task whose owner has this one on the backend.
+	Submitter(account string) string
 	Close() error
 }
 

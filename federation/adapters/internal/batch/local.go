@@ -61,6 +61,8 @@ func (*local) Fetch(context.Context, *federation.Task) error  { return nil }
 func (*local) Remove(context.Context, *federation.Task) error { return nil }
 func (*local) Close() error                                   { return nil }
 
+func (*local) Submitter(account string) string { return account }
+
 func (*local) Read(ctx context.Context, task *federation.Task, record string) ([]byte, error) {
 	file, err := task.Account.Open(ctx, runas.Path{Root: task.Control, Name: record}, os.O_RDONLY, 0)
 	if err != nil {

@@ -42,7 +42,7 @@ func (b *Backend) ownSlots(listed map[string][]Entry) (slots int, hasJobs bool) 
 	for _, entries := range listed {
 		for _, entry := range entries {
 			ours := strings.HasPrefix(entry.Name, b.prefix)
-			if hasJobs = hasJobs || ours; ours && (entry.State == Running || entry.State == Suspended) {
+			if hasJobs = hasJobs || ours; ours && !entry.Booked && (entry.State == Running || entry.State == Suspended) {
 				slots += entry.Slots
 			}
 		}
@@ -50,7 +50,7 @@ func (b *Backend) ownSlots(listed map[string][]Entry) (slots int, hasJobs bool) 
 	return slots, hasJobs
 }
 
-// survey counts every slot in use as Foreign.
+// survey counts every slot that a job uses as Foreign, unless it lies in a booking of ours.
 func (b *Backend) survey(ctx context.Context) (federation.Site, error) {
 	cluster, err := b.scheduler.Survey(ctx, b.runFor(nil))
 	if err != nil {
@@ -58,6 +58,12 @@ func (b *Backend) survey(ctx context.Context) (federation.Site, error) {
 	}
 	cluster.ID = cmp.Or(b.options.ClusterID, cluster.ID)
 	site := cluster.tally()
+	b.longest.Store(int64(site.WallTime))
+	for _, booking := range cluster.Begun {
+		if strings.HasPrefix(booking.Name, b.prefix) {
+			site.Foreign = max(site.Foreign-int(booking.Amount), 0)
+		}
+	}
 	site.Refresh, site.Remote, site.MPI = 2*b.options.Poll, b.remote(), len(b.options.MPILauncher) > 0
 	if b.options.Unshared {
 		site.Hosts, site.JobSlots = 1, min(site.JobSlots, cluster.widestNode())

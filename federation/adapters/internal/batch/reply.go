@@ -16,6 +16,9 @@ type Replies struct {
 	// After an Unanswered phrase the job may be queued, or will be taken later. Misfits blame what the job
 	// asks for. Any other complaint blames the site.
 	Unanswered, Misfits []string
+	// After a Forbidden phrase in the refusal of a reservation, Rights tells an admin what to grant.
+	Forbidden []string
+	Rights string
 }
 
 // Read turns what a Run of the submit command gave into what Scheduler.Submit returns.

@@ -39,6 +39,8 @@ type Dialect struct {
 	SuspendNotice string
 	// EndNotice names the one that it gets before it is killed, if that is not SIGTERM.
 	EndNotice string
+	// OperatorSuspends has the gateway's own account suspend and resume jobs, since their owner may not.
+	OperatorSuspends bool
 	// Overrules says that Inquire may know of a failure although the script ended undisturbed.
 	Overrules bool
 	// CountsProcesses says that the site bounds a job's own processes, so the script need not bound its account's.
@@ -73,6 +75,12 @@ func (c *Complaint) Says(phrases ...string) bool {
 	return false
 }
 
+// Says reports whether an error is a Complaint that holds one of the phrases.
+func Says(err error, phrases ...string) bool {
+	complaint, failed := errors.AsType[*Complaint](err)
+	return failed && complaint.Says(phrases...)
+}
+
 // Submission is a job to queue. The script does all but ask for resources and Task.Batch's account, QOS and flags.
 type Submission struct {
 	*federation.Task
@@ -84,6 +92,15 @@ type Submission struct {
 	// Unshared says that the script carries the files. The job must then keep to one node, and needs a signal
 	// some time before it is killed.
 	Unshared bool
+	// Limit replaces the wall time of a job inside a booking.
+	Limit job.Seconds
+}
+
+// Needs is the Spec whose resources are to be asked for.
+func (s *Submission) Needs() *job.Spec {
+	spec := s.Spec
+	spec.WallTime = cmp.Or(s.Limit, spec.WallTime)
+	return &spec
 }
 
 // NeedsNotice says that the job has work to do between the site's first signal and its last.
@@ -111,6 +128,8 @@ type Entry struct {
 	State State
 	// Slots counts those that it holds or asks for.
 	Slots int
+	// Booked says that its slots are part of a reservation in Cluster.Begun.
+	Booked bool
 	// Failure says why the site cut short a job that is Stuck or Ended. It beats the script's exit record, so
 	// it is nil for a script that merely exited with an error.
 	Failure *job.Error
@@ -124,6 +143,8 @@ type Cluster struct {
 	Nodes []Node
 	// Site gives the limits and abilities. The runner adds the slots, the hosts and MPI.
 	Site federation.Site
+	// Begun lists the reservations whose slots the nodes count as Used, at a site that does so.
+	Begun []Booking
 }
 
 // Node is one worker.
@@ -136,6 +157,9 @@ type Node struct {
 	// Out says in a word or two why it takes no jobs, if it takes none.
 	Out string
 }
+
+// Reserved is the Out of a node that is free again once a reservation ends.
+const Reserved = "reserved"
 
 // DivideUp shares an amount out, or turns it into a larger unit, so that the job never gets less than it asked for.
 func DivideUp(amount, by int64) int64 {

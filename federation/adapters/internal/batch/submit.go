@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -65,10 +66,19 @@ func (b *Backend) enqueue(ctx context.Context, task *federation.Task, session st
 	if !submission.Unshared {
 		submission.Log = path.Join(session+ControlSuffix, task.Token+".log")
 	}
+	if task.Booking != nil {
+		submission.Limit = b.limitInside(task)
+	}
 	if submission.Script, err = b.script(ctx, task, session); err != nil {
 		return "", err
 	}
 	return b.scheduler.Submit(ctx, b.runFor(task), submission)
+}
+
+// limitInside ends a job with its booking. A longer limit could keep it waiting for ever, and the site's default may be shorter.
+func (b *Backend) limitInside(task *federation.Task) job.Seconds {
+	left := max(job.Seconds(time.Until(task.Booking.End)/time.Second)+1, 1)
+	return min(left, cmp.Or(task.Spec.WallTime, job.Seconds(b.longest.Load()), left))
 }
 
 // Control implements federation.Backend.
@@ -125,10 +135,14 @@ func (b *Backend) order(ctx context.Context, task *federation.Task, action job.A
 		}
 	}
 	slices.Sort(ids)
+	run := b.runFor(task)
+	if action != job.Cancel && b.dialect.OperatorSuspends {
+		run = b.runFor(nil)
+	}
 	var failures error
 	for _, id := range slices.Compact(ids) {
 		if id != "" {
-			failures = errors.Join(failures, b.scheduler.Control(ctx, b.runFor(task), action, id))
+			failures = errors.Join(failures, b.scheduler.Control(ctx, run, action, id))
 		}
 	}
 	return failures
