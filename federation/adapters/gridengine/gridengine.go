@@ -54,7 +54,7 @@ var replies = batch.Replies{
 	Unanswered: []string{
 		"commlib", "unable to contact", "unable to send", "failed receiving", "timeout", "are allowed per", "jobs are allowed",
 	},
-	Misfits: []string{"no suitable queues", `unknown resource "exclusive"`},
+	Misfits:   []string{"no suitable queues", `unknown resource "exclusive"`},
 	Forbidden: []string{"must be manager"}, Rights: "add the gateway's account to that list with qconf -au ACCOUNT arusers",
 }
 
@@ -111,7 +111,9 @@ func (s *scheduler) arguments(submission *batch.Submission, known *settings) ([]
 }
 
 // accountText replaces what would break the site's accounting file.
-func accountText(account string) string { return strings.NewReplacer(":", "_", "\n", "_").Replace(account) }
+func accountText(account string) string {
+	return strings.NewReplacer(":", "_", "\n", "_").Replace(account)
+}
 
 func (*scheduler) Control(ctx context.Context, run batch.Run, action job.Action, id string) error {
 	command := map[job.Action]batch.Command{

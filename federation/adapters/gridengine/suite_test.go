@@ -49,5 +49,6 @@ func TestRealGridEngine(t *testing.T) {
 	batchtest.Together(t, map[string]func(*testing.T){
 		"Suite": suite(c.open), "Unshared": suite(c.openUnshared),
 		"Resources": c.resources, "ErrorState": c.errorState, "Refusals": c.refusals, "DeletedThere": c.deletedThere, "Slots": slots,
+		"Reservations": reservations,
 	})
 }

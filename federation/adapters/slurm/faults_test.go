@@ -30,15 +30,14 @@ type faulty struct {
 	tools string
 }
 
+func (c cluster) wrapping(t *testing.T, scripts map[string]string) slurm.Options {
+	options, dir := c.options(), filepath.Dir(testenv.Program(t, "sbatch", "slurm-client"))
+	options.ToolsDir = batchtest.Wrap(t, dir, []string{"sbatch", "squeue", "sinfo", "scontrol", "scancel"}, scripts)
+	return options
+}
+
 func (c cluster) faulty(t *testing.T, scripts map[string]string, edit func(*slurm.Options)) faulty {
-	for _, name := range []string{"sbatch", "squeue", "sinfo", "scontrol", "scancel"} {
-		if scripts[name] == "" {
-			scripts[name] = `real "$@"`
-		}
-		scripts[name] = fmt.Sprintf("real() { %s \"$@\"; }\n%s", testenv.Program(t, name, "slurm-client"), scripts[name])
-	}
-	options := c.options()
-	options.ToolsDir = batchtest.Tools(t, scripts)
+	options := c.wrapping(t, scripts)
 	if edit != nil {
 		edit(&options)
 	}

@@ -31,9 +31,9 @@ type row struct {
 	partitionState   string
 	used, cpus, gpus int
 	// threads is the CPUs of one core.
-	threads int
-	memoryBytes      int64
-	wallTime         job.Seconds
+	threads     int
+	memoryBytes int64
+	wallTime    job.Seconds
 }
 
 func (s *scheduler) Survey(ctx context.Context, run batch.Run) (batch.Cluster, error) {

@@ -11,12 +11,12 @@ import (
 
 func TestNodesThatOneHostCannotShow(t *testing.T) {
 	cluster := testenv.Must((&scheduler{partition: "a,b"}).clusterOf(parseRows(`Welcome to the cluster
-asleep|a*|up|idle~|0/8/0/8|1000|2-00:00:00|gpu:a100:2(S:0),gpu:1
-silent|a*|up|mixed*|1/7/0/8|1|2-00:00:00|(null)
-booked|a*|up|reserved|0/8/0/8|1|2-00:00:00|(null)
-both|b|drain|mixed|3/5/0/8|1|1:00:00|(null)
-both|a*|up|mixed|3/5/0/8|1|2-00:00:00|(null)
-other|c|up|idle|0/8/0/8|1|infinite|(null)
+asleep|a*|up|idle~|0/8/0/8|1000|2-00:00:00|gpu:a100:2(S:0),gpu:1|1
+silent|a*|up|mixed*|1/7/0/8|1|2-00:00:00|(null)|1
+booked|a*|up|reserved|0/8/0/8|1|2-00:00:00|(null)|1
+both|b|drain|mixed|3/5/0/8|1|1:00:00|(null)|1
+both|a*|up|mixed|3/5/0/8|1|2-00:00:00|(null)|1
+other|c|up|idle|0/8/0/8|1|infinite|(null)|1
 `)))
 	testenv.WantEqual(t, cluster.Nodes, []batch.Node{
 		{Name: "asleep", Queues: []string{"a"}, Slots: 8},

@@ -45,7 +45,7 @@ var replies = batch.Replies{
 		"memory specification", "memory required", "generic resource", "invalid account", "violates accounting", "cpu count",
 	},
 	Forbidden: []string{"invalid user id", "permission denied"},
-	Rights: "the gateway's account must be a Slurm operator, and the controller must know the owner's account",
+	Rights:    "the gateway's account must be a Slurm operator, and the controller must know the owner's account",
 }
 
 func (s *scheduler) Submit(ctx context.Context, run batch.Run, submission *batch.Submission) (string, error) {

@@ -42,6 +42,6 @@ func TestRealSlurm(t *testing.T) {
 		"Carried": c.carried, "Unseen": c.unseen, "CancelledThere": c.cancelledThere,
 
 		"HungSubmit": c.hungSubmit, "OddListings": c.oddListings, "LateExit": c.lateExit, "NodeFail": nodeFail,
-		"Outage": outage, "Slots": slots,
+		"Outage": outage, "Slots": slots, "Reservations": reservations,
 	})
 }

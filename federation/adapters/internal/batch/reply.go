@@ -18,7 +18,7 @@ type Replies struct {
 	Unanswered, Misfits []string
 	// After a Forbidden phrase in the refusal of a reservation, Rights tells an admin what to grant.
 	Forbidden []string
-	Rights string
+	Rights    string
 }
 
 // Read turns what a Run of the submit command gave into what Scheduler.Submit returns.

@@ -85,19 +85,23 @@ func (r *Reserving) Prepare(ctx context.Context, hold *federation.Hold) (string,
 	if len(fresh) > 0 {
 		return r.accept(ctx, hold, fresh)
 	}
+	var inPlace error
 	if hold.From.Amount > 0 {
 		current, err := holder(old, hold.Handle, hold.From)
 		if err != nil {
 			return "", err
 		}
-		if err = r.stretch(ctx, hold, current); err == nil {
+		if inPlace = r.stretch(ctx, hold, current); inPlace == nil {
 			return current.ID, nil
-		} else if !isRefusal(err) || !hold.From.Start.After(time.Now()) { // running jobs cannot follow a replacement
-			return "", err
+		} else if !isRefusal(inPlace) || !hold.From.Start.After(time.Now()) { // running jobs cannot follow a replacement
+			return "", inPlace
 		}
 	}
 	order := &Order{Hold: hold, Name: r.stem(hold) + hold.Change, User: r.commands.Submitter(hold.Account)}
-	if err := r.booker.Book(ctx, r.run, order); err != nil {
+	if err := r.booker.Book(ctx, r.run, order); job.HasCode(err, reservation.NoRoom) && job.HasCode(inPlace, job.Unsupported) {
+		// Room counts the old booking's slots as free for its change, so other times would be tried in vain.
+		return "", job.Errorf(job.Unsupported, "%v, and has no room for a replacement beside it", inPlace)
+	} else if err != nil {
 		return "", err
 	}
 	if fresh, _, err = r.held(ctx, hold); err != nil {
@@ -124,8 +128,8 @@ func (r *Reserving) accept(ctx context.Context, hold *federation.Hold, fresh []B
 		refusal = job.Errorf(job.Refused, "the batch system does not list the reservation that it granted")
 	default:
 		b := fresh[0]
-		refusal = job.Errorf(reservation.NoRoom, "the batch system granted only %d of %d slots, from %s to %s",
-			b.Amount, hold.To.Amount, b.Start.UTC().Format(time.RFC3339), b.End.UTC().Format(time.RFC3339))
+		refusal = job.Errorf(reservation.NoRoom, "the batch system granted %d slots from %s to %s, which is less than was asked for",
+			b.Amount, b.Start.UTC().Format(time.RFC3339), b.End.UTC().Format(time.RFC3339))
 	}
 	if err := r.remove(ctx, fresh, ""); err != nil {
 		return "", err
@@ -136,8 +140,10 @@ func (r *Reserving) accept(ctx context.Context, hold *federation.Hold, fresh []B
 // stretch makes a booking cover both ends of a change. After a refusal it is as it was.
 func (r *Reserving) stretch(ctx context.Context, hold *federation.Hold, current *Booking) error {
 	mover, moves := r.booker.(Mover)
-	if !moves || hold.From.Amount != hold.To.Amount {
-		return job.Errorf(job.Unsupported, "the batch system cannot change the slots of a reservation that has begun")
+	if !moves {
+		return job.Errorf(job.Unsupported, "the batch system cannot change a reservation")
+	} else if hold.From.Amount != hold.To.Amount {
+		return job.Errorf(job.Unsupported, "the batch system cannot change the slots of a reservation")
 	}
 	both := hold.Envelope()
 	if both.Equal(hold.From) {

@@ -3,6 +3,7 @@ package batchtest
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -81,3 +82,21 @@ func Local(t testing.TB, backend federation.Backend) [3]float64 {
 	measured := testenv.Must(backend.(federation.Gauge).Measure(t.Context()))
 	return [3]float64{measured[federation.LocalJobsRunning], measured[federation.LocalJobsWaiting], measured[federation.LocalUsers]}
 }
+
+// Wrap makes a folder of commands that lead to those in dir. Some are scripts instead, which call theirs as real.
+func Wrap(t testing.TB, dir string, commands []string, scripts map[string]string) string {
+	wrappers := map[string]string{}
+	for name, script := range scripts {
+		wrappers[name] = fmt.Sprintf("real() { %s \"$@\"; }\n%s", filepath.Join(dir, name), script)
+	}
+	tools := Tools(t, wrappers)
+	for _, name := range commands {
+		if scripts[name] == "" {
+			testenv.Check(t, os.Symlink(filepath.Join(dir, name), filepath.Join(tools, name)))
+		}
+	}
+	return tools
+}
+
+// Deaf is a script for Wrap that runs the command, and dies before it has answered.
+const Deaf = `real "$@" > /dev/null; kill -KILL $$`
