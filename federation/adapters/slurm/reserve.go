@@ -100,7 +100,9 @@ func (*scheduler) Taken(ctx context.Context, run batch.Run) (taken []batch.Occup
 		if f := strings.Split(strings.TrimSpace(line), "|"); len(f) == 4 && f[3] == "(null)" {
 			running := batch.Occupation{Nodes: expand(f[2])}
 			running.Amount, _ = strconv.ParseInt(f[0], 10, 64)
-			running.End = parseTime(f[1])
+			if end := parseTime(f[1]); !end.IsZero() {
+				running.End = end.Add(time.Second) // Slurm counts its last second as taken
+			}
 			taken = append(taken, running)
 		}
 	}

@@ -28,6 +28,7 @@ func over(cluster *slurm.Cluster, edit func(*config.Backend)) func(*config.Confi
 }
 
 func TestAGatewayOverSlurm(t *testing.T) {
+	t.Parallel()
 	cluster := slurm.Start(t)
 
 	t.Run("check names a wrong queue", func(t *testing.T) {
