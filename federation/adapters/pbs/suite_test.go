@@ -3,14 +3,18 @@ package pbs_test
 import (
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
+	"gridgate/federation/adapters/internal/batchtest"
 	"gridgate/federation/adapters/pbs"
 	"gridgate/federation/adapters/ssh"
 	"gridgate/internal/testbed/sshd"
+	"gridgate/internal/testenv"
 )
 
 // realOptions skips the test, in CI too, unless a PBS is on PATH: no distribution packages one. It must run
@@ -42,4 +46,20 @@ func TestSuiteOnRealPBS(t *testing.T) {
 			}})
 		})
 	}
+}
+
+// The PBS must be idle, and have 8 CPUs.
+func TestReservationsOnRealPBS(t *testing.T) {
+	options := realOptions(t)
+	adaptertest.RunReserver(t, adaptertest.ReserverHarness{
+		Open: func(*testing.T) federation.Backend { return pbs.New("", options) },
+		OpenDeaf: func(t *testing.T) federation.Backend {
+			return pbs.New("", pbs.Options{ToolsDir: batchtest.Wrap(t, options.ToolsDir, []string{"qstat", "pbsnodes", "pbs_rstat"},
+				map[string]string{"pbs_rsub": batchtest.Deaf, "pbs_ralter": batchtest.Deaf, "pbs_rdel": batchtest.Deaf})})
+		},
+		List: func() string {
+			printed := testenv.Must(exec.Command("pbs_rstat", "-f").CombinedOutput())
+			return strings.Join(regexp.MustCompile(`Reserve_Name.*`).FindAllString(string(printed), -1), "\n")
+		},
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/batch"
 	"gridgate/federation/job"
+	"gridgate/federation/reservation"
 	"gridgate/internal/testenv"
 )
 
@@ -26,6 +27,18 @@ other|c|up|idle|0/8/0/8|1|infinite|(null)|1
 	})
 	site := cluster.Site
 	testenv.WantEqual(t, [3]int64{int64(site.GPUs), site.MemoryBytes, int64(site.WallTime)}, [3]int64{3, 1000 << 20, 48 * 3600})
+}
+
+func TestHostListsAreSpeltOut(t *testing.T) {
+	testenv.WantEqual(t, expand("n[08-10,7],head,r[1-2]g[1,3]"), []string{"n08", "n09", "n10", "n7", "head", "r1g1", "r1g3", "r2g1", "r2g3"})
+}
+
+func TestSlotsBecomeWholeCoresWithEnoughMemory(t *testing.T) {
+	rows := parseRows("n1|a|up|idle|0/8/0/8|8192|infinite|(null)|2\nn2|b|up|idle|0/8/0/8|512|infinite|(null)|1\n")
+	order := &batch.Order{Hold: &federation.Hold{To: reservation.Span{Amount: 5}, MemoryBytes: 1 << 30}}
+	testenv.WantEqual(t, testenv.Must(coresFor(order, "a", rows)), 3)
+	_, err := coresFor(order, "b", rows)
+	testenv.WantError(t, err, "only 64 MiB of memory for each slot")
 }
 
 func TestEndsThatTheTestClusterCannotShow(t *testing.T) {
