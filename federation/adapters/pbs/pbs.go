@@ -28,7 +28,8 @@ var replies = batch.Replies{
 	System: "PBS", ID: regexp.MustCompile(`(?m)^(\d+(\.[\w.-]+)?)$`),
 	Unanswered: []string{"cannot connect", "couldn't connect", "communication failure", "end of file", "protocol error", "timed out", "try again"},
 	Misfits:    []string{"violates queue and/or server resource limits", "exceeds", "illegal attribute or resource value", "invalid account"},
-	Forbidden:  []string{"unauthorized", "not authorized"}, Rights: "the server's resv_enable and acl_resv settings must admit the gateway's account",
+	Forbidden:  []string{"unauthorized", "not authorized", "bad effective uid"},
+	Rights:     "the server's resv_enable and acl_resv settings must admit the gateway's account, and so must acl_roots if that is root",
 }
 
 func (scheduler) Dialect() batch.Dialect {

@@ -48,7 +48,7 @@ func TestSuiteOnRealPBS(t *testing.T) {
 	}
 }
 
-// The PBS must be idle, and have 8 CPUs.
+// The PBS must be idle, have 8 CPUs, and list root in acl_roots.
 func TestReservationsOnRealPBS(t *testing.T) {
 	options := realOptions(t)
 	adaptertest.RunReserver(t, adaptertest.ReserverHarness{
