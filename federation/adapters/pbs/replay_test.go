@@ -38,6 +38,8 @@ func TestRecordedOpenPBS(t *testing.T) {
 		qmgr -c 'create queue closed queue_type=execution'`)
 	tp.lives()
 	tp.refusals()
+	tp.reservations()
+	tp.jobInReservation()
 	tp.troubles()
 }
 
@@ -59,8 +61,15 @@ func (tp *tape) lives() {
 	testenv.WantEqual(t, cluster.Site, federation.Site{Hosts: 1, MemoryBytes: 16 << 30, WallTime: 600, GPUs: 2, HasQueue: true})
 	testenv.WantEqual(t, cluster.Nodes, []batch.Node{{Name: cluster.Nodes[0].Name, Queues: []string{}, Slots: 8, Used: 4}})
 
-	tp.admin("qsig -s suspend " + running)
+	control := func(action job.Action) error { return scheduler{}.Control(t.Context(), tp.run, action, running) }
+	tp.wantCode(control(job.Suspend), job.Unsupported, "only its operators")
+	tp.admin(`qmgr -c 'set server operators=nobody@*'`)
+	testenv.WantEqual(t, testenv.Must(tp.survey("short")).Site.Suspends, true)
+	testenv.Check(t, control(job.Suspend))
 	tp.await(running, batch.Suspended)
+	testenv.Check(t, control(job.Resume))
+	tp.await(running, batch.Running)
+	tp.admin(`qmgr -c 'unset server operators'`)
 	for _, id := range []string{running, held} {
 		tp.cancel(id)
 		tp.wantCode(tp.await(id, batch.Ended).Failure, job.SystemCancelled, "deleted")
@@ -105,6 +114,11 @@ func (tp *tape) troubles() {
 	_, err = scheduler{}.Inquire(t.Context(), tp.run, id)
 	testenv.WantError(t, err, "cannot connect")
 	testenv.WantError(t, scheduler{}.Control(t.Context(), tp.run, job.Cancel, id), "connect")
+	_, err = scheduler{}.Bookings(t.Context(), tp.run, "")
+	testenv.WantError(t, err, "cannot connect")
+	err = tp.book("gg-unheard", 1, hours(1, 2))
+	testenv.WantError(t, err, "cannot connect")
+	testenv.WantEqual(t, job.HasCode(err, job.Refused), false)
 	_, err = tp.survey("")
 	testenv.WantError(t, err, "the PBS server does not answer")
 }

@@ -59,6 +59,7 @@ func (tp *tape) run(_ context.Context, command batch.Command) (string, error) {
 		var stdout, stderr strings.Builder
 		process := exec.Command("runuser", slices.Concat([]string{"-u", testenv.Account(), "--"}, e.Command)...)
 		process.Dir, process.Stdin, process.Stdout, process.Stderr = "/", bytes.NewReader(command.Stdin), &stdout, &stderr
+		process.Env = append(os.Environ(), command.Env...)
 		_ = process.Run() // its exit code is part of the answer
 		e.Stdout, e.Stderr, e.ExitCode = slices.Collect(strings.Lines(stdout.String())), stderr.String(), process.ProcessState.ExitCode()
 		tp.exchanges = append(tp.exchanges, e)
@@ -70,6 +71,9 @@ func (tp *tape) run(_ context.Context, command batch.Command) (string, error) {
 	}
 	if e.ExitCode != 0 {
 		return strings.Join(e.Stdout, ""), &batch.Complaint{Command: command.Name, Text: e.Stderr, ExitCode: e.ExitCode}
+	}
+	if command.AnswersOnStderr {
+		return strings.Join(e.Stdout, "") + e.Stderr, nil
 	}
 	return strings.Join(e.Stdout, ""), nil
 }
