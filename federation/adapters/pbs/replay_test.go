@@ -33,7 +33,8 @@ func (tp *tape) wantCode(err error, code job.Code, words string) {
 
 func TestRecordedOpenPBS(t *testing.T) {
 	tp := newTape(t)
-	tp.admin(`qmgr -c "set node $(hostname) resources_available.ncpus=8, resources_available.mem=16gb, resources_available.ngpus=2" &&
+	tp.admin(`qmgr -c 'create resource ngpus type=long, flag=nh'; qmgr -c 'set server job_history_enable=true' &&
+		qmgr -c "set node $(hostname) resources_available.ncpus=8, resources_available.mem=16gb, resources_available.ngpus=2" &&
 		qmgr -c 'create queue short queue_type=execution, enabled=true, started=true, resources_max.walltime=600' &&
 		qmgr -c 'create queue closed queue_type=execution'`)
 	tp.lives()
