@@ -67,9 +67,9 @@ func changes(d *diary) {
 
 // blockedChange wants the old booking whole after each refusal.
 func blockedChange(d *diary) {
-	hold, next := d.book(d.hold(6, 1, 2)), d.book(d.hold(6, 4, 5))
+	hold, beside, next := d.book(d.hold(6, 1, 2)), d.book(d.hold(1, 1, 4)), d.book(d.hold(6, 4, 5))
 	testenv.WantError(d.t, prepare(d, changed(hold, d.span(6, 1, 5))), "no room")
-	d.wantTaken(hold.To, next.To)
+	d.wantTaken(hold.To, beside.To, next.To)
 
 	// These would fit, but not beside the old one.
 	wider, longer := changed(hold, d.span(7, 1, 2)), changed(hold, d.span(6, 1, 3))
@@ -79,8 +79,8 @@ func blockedChange(d *diary) {
 	} else {
 		hold = d.book(longer)
 	}
-	d.wantTaken(d.do(activate, hold).To, next.To)
-	d.end(hold, next)
+	d.wantTaken(d.do(activate, hold).To, beside.To, next.To)
+	d.end(hold, beside, next)
 }
 
 func lostAnswers(d *diary) {
@@ -106,5 +106,9 @@ func lostAnswers(d *diary) {
 		d.wantTaken(to)
 		d.wantListed(hold, 1)
 	}
-	d.end(unheard(unbook, hold))
+	// A change that should have been refused is not taken for granted when it is asked for again.
+	next := d.book(d.hold(siteSlots, 6, 7))
+	testenv.WantError(d.t, prepare(d, unheard(prepare, changed(hold, d.span(3, 2, 7)))), "no room")
+	d.wantTaken(hold.To, next.To)
+	d.end(unheard(unbook, hold), next)
 }

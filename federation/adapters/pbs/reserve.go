@@ -94,7 +94,7 @@ func (scheduler) Book(ctx context.Context, run batch.Run, order *batch.Order) er
 }
 
 // Move implements batch.Mover.
-func (scheduler) Move(ctx context.Context, run batch.Run, booking *batch.Booking, to reservation.Window) error {
+func (scheduler) Move(ctx context.Context, run batch.Run, booking *batch.Booking, _, to reservation.Window) error {
 	args := []string{"-I", verdictWait, "-E", stamp(to.End)}
 	if !to.Start.Equal(booking.Start) {
 		args = append(args, "-R", stamp(to.Start))

@@ -40,8 +40,8 @@ func (tp *tape) reservations() {
 	tp.wantCode(tp.book("gg-crowded", 3, hours(1, 2)), reservation.NoRoom, "no room")
 	first := tp.booking("gg-first")
 	testenv.WantEqual(t, first.Span, reservation.Span{Window: hours(1, 2), Amount: 6})
-	tp.wantCode(s.Move(t.Context(), tp.run, first, hours(1, 5)), reservation.NoRoom, "no room")
-	testenv.Check(t, s.Move(t.Context(), tp.run, first, hours(2, 4)))
+	tp.wantCode(s.Move(t.Context(), tp.run, first, first.Window, hours(1, 5)), reservation.NoRoom, "no room")
+	testenv.Check(t, s.Move(t.Context(), tp.run, first, first.Window, hours(2, 4)))
 
 	outside := testenv.Must(tp.submit("", "gg-outside", endless, job.Spec{Slots: 2, WallTime: 3600}, job.Batch{}))
 	tp.await(outside, batch.Running)

@@ -32,11 +32,9 @@ func realOptions(t *testing.T) pbs.Options {
 func TestSuiteOnRealPBS(t *testing.T) {
 	options, server := realOptions(t), sshd.Start(t)
 	for name, change := range map[string]func(*pbs.Options){
-		"Suite":    func(*pbs.Options) {},
-		"Unshared": func(o *pbs.Options) { o.Unshared = true },
-		"LoginNode": func(o *pbs.Options) {
-			o.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/jobs"})
-		},
+		"Suite":     func(*pbs.Options) {},
+		"Unshared":  func(o *pbs.Options) { o.Unshared = true },
+		"LoginNode": through(server),
 	} {
 		t.Run(name, func(t *testing.T) {
 			adaptertest.Run(t, adaptertest.Harness{Open: func(*testing.T) federation.Backend {
@@ -50,16 +48,29 @@ func TestSuiteOnRealPBS(t *testing.T) {
 
 // The PBS must be idle, have 8 CPUs, and list root in acl_roots.
 func TestReservationsOnRealPBS(t *testing.T) {
-	options := realOptions(t)
-	adaptertest.RunReserver(t, adaptertest.ReserverHarness{
-		Open: func(*testing.T) federation.Backend { return pbs.New("", options) },
-		OpenDeaf: func(t *testing.T) federation.Backend {
-			return pbs.New("", pbs.Options{ToolsDir: batchtest.Wrap(t, options.ToolsDir, []string{"qstat", "pbsnodes", "pbs_rstat"},
-				map[string]string{"pbs_rsub": batchtest.Deaf, "pbs_ralter": batchtest.Deaf, "pbs_rdel": batchtest.Deaf})})
-		},
-		List: func() string {
-			printed := testenv.Must(exec.Command("pbs_rstat", "-f").CombinedOutput())
-			return strings.Join(regexp.MustCompile(`Reserve_Name.*`).FindAllString(string(printed), -1), "\n")
-		},
-	})
+	options, server := realOptions(t), sshd.Start(t)
+	deaf := batchtest.Wrap(t, options.ToolsDir, []string{"qstat", "pbsnodes", "pbs_rstat"},
+		map[string]string{"pbs_rsub": batchtest.Deaf, "pbs_ralter": batchtest.Deaf, "pbs_rdel": batchtest.Deaf})
+	list := func() string {
+		printed := testenv.Must(exec.Command("pbs_rstat", "-f").CombinedOutput())
+		return strings.Join(regexp.MustCompile(`Reserve_Name.*`).FindAllString(string(printed), -1), "\n")
+	}
+	for name, change := range map[string]func(*pbs.Options){"Direct": func(*pbs.Options) {}, "LoginNode": through(server)} {
+		open := func(tools string) func(*testing.T) federation.Backend {
+			return func(*testing.T) federation.Backend {
+				changed := pbs.Options{ToolsDir: tools, Poll: options.Poll}
+				change(&changed)
+				return pbs.New("", changed)
+			}
+		}
+		t.Run(name, func(t *testing.T) {
+			adaptertest.RunReserver(t, adaptertest.ReserverHarness{Open: open(options.ToolsDir), OpenDeaf: open(deaf), List: list})
+		})
+	}
+}
+
+func through(server *sshd.Server) func(*pbs.Options) {
+	return func(o *pbs.Options) {
+		o.Host = ssh.NewHost(ssh.Login{Options: server.Login(), Dir: server.Dir + "/jobs"})
+	}
 }

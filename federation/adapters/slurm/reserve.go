@@ -26,7 +26,7 @@ var (
 type reserved struct {
 	batch.Booking
 	active bool
-	// cores leaves out a node that is held whole.
+	// cores leaves out a node that is held whole. Slurm 22.05 leaves out some others too.
 	cores map[string][]string
 }
 
@@ -162,7 +162,7 @@ func coresFor(order *batch.Order, partition string, rows []row) (cores int64, er
 }
 
 // Move implements batch.Mover. Slurm takes any new times for a reservation of cores, even if others hold those cores then.
-func (*scheduler) Move(ctx context.Context, run batch.Run, booking *batch.Booking, to reservation.Window) error {
+func (*scheduler) Move(ctx context.Context, run batch.Run, booking *batch.Booking, granted, to reservation.Window) error {
 	args := []string{"update", "ReservationName=" + booking.ID, "EndTime=" + stamp(to.End)}
 	if to.Start.Before(booking.Start) {
 		return job.Errorf(job.Unsupported, "Slurm cannot start a reservation earlier")
@@ -175,7 +175,8 @@ func (*scheduler) Move(ctx context.Context, run batch.Run, booking *batch.Bookin
 	// Looking afterwards leaves no gap in which another reservation could take the cores.
 	all, err := listReservations(ctx, run)
 	for _, moved := range all {
-		if moved.ID == booking.ID && slices.ContainsFunc(all, func(other reserved) bool { return moved.clashes(&other) }) {
+		// One that was granted beside it has other cores.
+		if moved.ID == booking.ID && slices.ContainsFunc(all, func(other reserved) bool { return !other.Overlaps(granted) && moved.clashes(&other) }) {
 			return replies.NoRoom()
 		}
 	}

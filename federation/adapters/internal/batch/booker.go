@@ -27,7 +27,8 @@ type Booker interface {
 // Mover is a Booker that can change a reservation's times.
 type Mover interface {
 	// Move may leave the new times in force although it refuses them: the caller then moves the booking back.
-	Move(ctx context.Context, run Run, booking *Booking, to reservation.Window) error
+	// So only granted is known to be the booking's own.
+	Move(ctx context.Context, run Run, booking *Booking, granted, to reservation.Window) error
 }
 
 // Order is a reservation to make.

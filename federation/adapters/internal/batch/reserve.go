@@ -149,7 +149,7 @@ func (r *Reserving) stretch(ctx context.Context, hold *federation.Hold, current 
 	if both.Equal(hold.From) {
 		return nil
 	}
-	refusal := mover.Move(ctx, r.run, current, current.reachable(both.Window))
+	refusal := mover.Move(ctx, r.run, current, hold.From.Window, current.reachable(both.Window))
 	if refusal != nil && !isRefusal(refusal) {
 		return refusal
 	}
@@ -186,7 +186,7 @@ func (r *Reserving) keep(ctx context.Context, bookings []Booking, handle string,
 	mover, moves := r.booker.(Mover)
 	if to := kept.reachable(span.Window); moves && (to.Start.After(kept.Start) || to.End.Before(kept.End)) {
 		// A site that will not shorten it still holds the span, and the release gives back the rest.
-		if err := mover.Move(ctx, r.run, kept, to); err != nil && !isRefusal(err) {
+		if err := mover.Move(ctx, r.run, kept, span.Window, to); err != nil && !isRefusal(err) {
 			return err
 		}
 	}
