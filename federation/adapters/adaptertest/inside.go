@@ -28,16 +28,16 @@ func jobsAndBookings(t *testing.T, harness ReserverHarness) {
 	outside := tr.Accept(spec)
 	early.Reached()
 	tr.Await(outside, job.Running)
-	behind, _ := tr.order("", reservation.Reserve, whole)
-	if wait := time.Until(behind.Start); behind.State != reservation.Reserved || wait < 55*time.Minute || wait > 65*time.Minute {
+	behind := tr.commits("", reservation.Reserve, whole)
+	if wait := time.Until(behind.Start); wait < 55*time.Minute || wait > 65*time.Minute {
 		t.Errorf("behind a job of an hour, the booking is %+v", behind)
 	}
-	tr.order(behind.ID, reservation.Release, reservation.Request{})
+	tr.commits(behind.ID, reservation.Release, reservation.Request{})
 	early.Open()
 	tr.finishes(outside, 0)
 	tr.until("the site to be idle", func() bool { return isIdle(t, backend) })
 
-	r, _ := tr.order("", reservation.Reserve, whole)
+	r := tr.commits("", reservation.Reserve, whole)
 	inside := func(script string, slots int) job.ID {
 		spec := fedtest.Shell(script)
 		spec.Slots, spec.Wishes.Reservation = slots, r.ID
@@ -61,7 +61,7 @@ func jobsAndBookings(t *testing.T, harness ReserverHarness) {
 	}
 	tr.finishes(inside("exit 3", 1), 3)
 
-	tr.order(r.ID, reservation.Release, reservation.Request{})
+	tr.commits(r.ID, reservation.Release, reservation.Request{})
 	tr.Await(endless, job.Cancelled)
 	tr.until("the site to drop the reservation", func() bool { return strings.TrimSpace(harness.List()) == strings.TrimSpace(empty) })
 	tr.finishes(tr.Accept(fedtest.Shell("true")), 0)
@@ -83,10 +83,16 @@ func (tr *trial) order(id job.ID, action reservation.Action, request reservation
 	r, err = tr.AwaitReservation(ctx, tr.Alice, r.ID, func(r *reservation.Reservation) bool { return r.Command(command.ID).State.Final() })
 	testenv.Check(tr.t, err)
 	if failure := r.Command(command.ID).Failure; failure != nil {
-		tr.t.Logf("%s: %v", action, failure)
 		return r, failure
 	}
 	return r, nil
+}
+
+func (tr *trial) commits(id job.ID, action reservation.Action, request reservation.Request) *reservation.Reservation {
+	tr.t.Helper()
+	r, err := tr.order(id, action, request)
+	testenv.Check(tr.t, err)
+	return r
 }
 
 // until polls for what only the site knows.

@@ -46,7 +46,8 @@ func TestSuiteOnRealPBS(t *testing.T) {
 	}
 }
 
-// The PBS must be idle, have 8 CPUs, and list root in acl_roots.
+// The PBS must be idle, have 8 CPUs, and list root in acl_roots. The commands come faster than its privileged ports
+// come free, so run both in a network namespace whose net.ipv4.tcp_max_tw_buckets is 0.
 func TestReservationsOnRealPBS(t *testing.T) {
 	options, server := realOptions(t), sshd.Start(t)
 	deaf := batchtest.Wrap(t, options.ToolsDir, []string{"qstat", "pbsnodes", "pbs_rstat"},
