@@ -64,18 +64,23 @@ func (f *Federation) propose(ctx context.Context, b *booking) (*booking, error) 
 		if failure != nil {
 			d.Command(d.Open.Command).Earliest = fits
 			d.abort(failure)
-			return nil
-		}
-		d.Open.Try, d.Open.Window = f.randomWord(10), found.Window
-		for _, part := range found.Parts {
-			h, kept := s.keeps(managerOf(part), s.rooms[managerOf(part)])
-			if !kept || !found.Overlaps(b.Window) {
-				h = held{Token: f.randomWord(10)}
-			}
-			d.Open.Holds = append(d.Open.Holds, held{part, h.Token, h.Handle})
+		} else {
+			d.Open.Try, d.Open.Window, d.Open.Holds = f.randomWord(10), found.Window, s.holdsFor(found)
 		}
 		return nil
 	})
+}
+
+// holdsFor gives each part of a candidate its token: the old one, where the part can be changed in place.
+func (s *search) holdsFor(found reservation.Booking) (holds []held) {
+	for _, part := range found.Parts {
+		h, kept := s.keeps(managerOf(part), s.rooms[managerOf(part)])
+		if !kept || !found.Overlaps(s.b.Window) {
+			h = held{Token: s.randomWord(10)}
+		}
+		holds = append(holds, held{part, h.Token, h.Handle})
+	}
+	return holds
 }
 
 // keeps gives the part that a manager can change in place, or leave as it is.
@@ -176,7 +181,7 @@ func (s *search) troubles() string {
 // endless names the usual cause of a calendar that never clears.
 func (s *search) endless() string {
 	for name := range s.rooms {
-		if v := s.vacancies[name.backend]; name.link == "" && v.site.keepsCalendar() && int64(v.claimed) > s.placed[begunCounter+v.Name] {
+		if v := s.vacancies[name.backend]; name.link == "" && v != nil && v.site.keepsCalendar() && int64(v.claimed) > s.placed[begunCounter+v.Name] {
 			return " (a job with no time limit keeps its slots until it ends)"
 		}
 	}

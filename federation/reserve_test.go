@@ -72,8 +72,8 @@ func TestRequestsThatCouldNeverBeMetAreRefusedByName(t *testing.T) {
 		_, _, err := d.Order(t.Context(), c.who, reservation.Order{Action: reservation.Reserve, Request: c.request})
 		testenv.WantError(t, err, words)
 	}
-	for r := range d.Reservations(t.Context(), d.Admin) {
-		t.Errorf("a refusal has left %+v", r)
+	for r, err := range d.Reservations(t.Context(), d.Admin) {
+		t.Errorf("a refusal has left %+v (%v)", r, err)
 	}
 
 	r, bob := d.book(d.ask(0, one...)), d.Bob
@@ -89,6 +89,13 @@ func TestRequestsThatCouldNeverBeMetAreRefusedByName(t *testing.T) {
 	for _, err := range errs {
 		testenv.WantError(t, err, "you have no reservation")
 	}
+}
+
+func TestADrainedBackendIsNamedInTheRefusal(t *testing.T) {
+	d := openDesk(t, nil, newScripted("a", 4))
+	testenv.Check(t, d.SetDrained(t.Context(), d.Admin, "a", true))
+	_, command := d.try("", reservation.Reserve, d.ask(0, on("a", 1)))
+	testenv.WantError(t, command.Failure, "a is closed at present")
 }
 
 func TestARefusalAbortsTheOthersAndTheNextCandidateIsTried(t *testing.T) {
