@@ -65,7 +65,8 @@ type change struct {
 	Verdict reservation.CommandState `json:"verdict,omitempty"`
 	GiveUp  time.Time                `json:"give_up,omitzero"`
 	// RetryAt is when the commit is next sent, or the coordinator next asked.
-	RetryAt time.Time `json:"retry_at,omitzero"`
+	RetryAt  time.Time `json:"retry_at,omitzero"`
+	Failures int       `json:"failures,omitempty"`
 
 	// Try names the candidate at hand, which is Holds for Window.
 	Try    string             `json:"try,omitempty"`
@@ -196,11 +197,12 @@ func (f *Federation) updateBooking(ctx context.Context, id job.ID, fresh *bookin
 	for {
 		var before footprint
 		b, version, err := f.loadBooking(ctx, id)
-		if err == nil {
+		switch {
+		case err == nil:
 			before = b.footprint()
-		} else if fresh != nil && job.HasCode(err, job.NotFound) {
+		case fresh != nil && job.HasCode(err, job.NotFound):
 			b = new(*fresh)
-		} else {
+		default:
 			return nil, err
 		}
 		d, was := &bookingDraft{booking: b}, b.State
@@ -210,12 +212,23 @@ func (f *Federation) updateBooking(ctx context.Context, id job.ID, fresh *bookin
 			err = f.writeBooking(ctx, d, version, before)
 		}
 		if err == nil && b.State != was {
-			f.log.Info("reservation changed state", "reservation", id, "state", b.State, "owner", b.Owner, "start", b.Start, "end", b.End, "reason", b.Reason)
+			f.logBookingState(b)
 		}
 		if !errors.Is(err, store.ErrConflict) {
 			return b, err
 		}
 	}
+}
+
+func (f *Federation) logBookingState(b *booking) {
+	log := f.log.With("reservation", b.ID, "state", b.State, "owner", b.Owner)
+	if !b.Start.IsZero() {
+		log = log.With("start", b.Start, "end", b.End)
+	}
+	if b.Reason != "" {
+		log = log.With("reason", b.Reason)
+	}
+	log.Info("reservation changed state")
 }
 
 func (f *Federation) writeBooking(ctx context.Context, d *bookingDraft, version uint64, before footprint) error {

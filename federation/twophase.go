@@ -16,7 +16,6 @@ import (
 const (
 	// sitePatience is how long a site may take over one call.
 	sitePatience = 30 * time.Second
-	commitRetry  = 500 * time.Millisecond
 	// askEvery is the pause between a participant's questions to its coordinator.
 	askEvery = 3 * time.Second
 	// lastDebtRetry bounds the pause before a silent site is told again.
@@ -24,6 +23,9 @@ const (
 )
 
 var errExpired = job.Errorf(job.HoldExpired, "it was not committed in time")
+
+// pauseAfter grows slowly, so that a site which only restarts soon hears again.
+func pauseAfter(failures int) time.Duration { return 500 * time.Millisecond << min(failures/4, 16) }
 
 // reserverOf is nil where the gateway's calendar is all that there is.
 func (f *Federation) reserverOf(part reservation.Part) (Reserver, error) {
@@ -79,7 +81,7 @@ func (f *Federation) eachChanged(ctx context.Context, b *booking, call func(cont
 	})
 }
 
-// blame puts a site's error in words that follow its name, and logs what users may not see.
+// blamePart puts a site's error in words that follow its name, and logs what users may not see.
 func (f *Federation) blamePart(b *booking, part reservation.Part, err error) string {
 	f.warn(f.life, "a part of a reservation failed", err, "reservation", b.ID, "backend", part.Backend, "link", part.Link)
 	if refusal, refused := errors.AsType[*job.Error](err); refused {
@@ -116,9 +118,10 @@ func (f *Federation) prepareParts(ctx context.Context, b *booking) (err error) {
 			shun = append(shun, shunned{part, f.blamePart(b, part, err)})
 		}
 	}
+	refused := slices.ContainsFunc(errs, func(err error) bool { return err != nil })
 	_, err = f.settle(ctx, b.ID, func(d *bookingDraft) error {
 		open, command := d.Open, d.Command(d.Open.Command)
-		if open.Holds = b.Open.Holds; cmp.Or(errs...) != nil {
+		if open.Holds = b.Open.Holds; refused {
 			open.Refused, open.Shunned = append(open.Refused, open.booking()), append(open.Shunned, shun...)
 			d.dropCandidate(func(i int) bool { return repeated || (errs[i] != nil && !isAnswer(errs[i])) })
 			return nil
@@ -182,7 +185,7 @@ func (f *Federation) commitParts(ctx context.Context, b *booking) error {
 		case lost >= 0:
 			f.lose(d.booking, open.Holds[lost].Part, "could not be committed", errs[lost])
 		case cmp.Or(errs...) != nil:
-			open.RetryAt = f.now().Add(min(max(open.GiveUp.Sub(f.now())/100, commitRetry), lastRetry))
+			open.RetryAt, open.Failures = f.now().Add(min(pauseAfter(open.Failures), lastRetry)), open.Failures+1
 		default:
 			for _, old := range d.Holds {
 				if !slices.ContainsFunc(open.Holds, func(h held) bool { return h.Token == old.Token }) {
@@ -286,7 +289,7 @@ func (f *Federation) payDebts(ctx context.Context, b *booking) error {
 		case d.Due.After(now):
 		case errs[i] != nil && now.Before(over):
 			f.warn(ctx, "a site has yet to give up a part of a reservation", errs[i], "reservation", b.ID, "backend", d.Part.Backend, "link", d.Part.Link)
-			d.Due, d.Failures = f.now().Add(min(commitRetry<<min(d.Failures/4, 16), lastDebtRetry)), d.Failures+1
+			d.Due, d.Failures = f.now().Add(min(pauseAfter(d.Failures), lastDebtRetry)), d.Failures+1
 		case errs[i] == nil && d.Twice:
 			d.Due, d.Twice = f.now().Add(sitePatience), false
 		default:
