@@ -61,7 +61,8 @@ func TestJobsRunInTheirReservationWhichCountsAsUsed(t *testing.T) {
 	testenv.WantError(t, err, "has ended")
 	var slotSeconds float64
 	var cost job.Money
-	for record := range d.Usage(t.Context(), d.Alice, usage.Filter{}) {
+	for record, err := range d.Usage(t.Context(), d.Alice, usage.Filter{}) {
+		testenv.Check(t, err)
 		if cost += record.Cost; record.Kind == usage.Booking {
 			slotSeconds += float64(record.Slots) * record.WallSeconds
 		}

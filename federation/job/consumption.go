@@ -15,7 +15,7 @@ type Consumption struct {
 func (c Consumption) Credible() Consumption {
 	const mostSeconds, mostBytes = 9e9, 1 << 50 // which a time.Duration holds
 	for _, seconds := range []**float64{&c.WallSeconds, &c.CPUSeconds} {
-		if s := *seconds; s != nil && !(*s >= 0 && *s <= mostSeconds) { //nolint:staticcheck // NaN fails both ways
+		if s := *seconds; s != nil && !(*s >= 0 && *s <= mostSeconds) { // NaN fails both ways
 			*seconds = nil
 		}
 	}

@@ -86,7 +86,11 @@ func siteSets(p *reservation.Problem, w reservation.Window) iter.Seq[[]reservati
 	return func(yield func([]reservation.Part) bool) {
 		sets := 0
 		for size := 0; size <= min(cmp.Or(p.MaxSites, len(pool)), len(pool)); size++ {
-			if !choose(named, pool, size, p.Slots, func(set []reservation.Part) bool { sets++; return (set == nil && size > 0 || yield(set)) && sets < maxSets }) {
+			counted := func(set []reservation.Part) bool {
+				sets++
+				return (set == nil && size > 0 || yield(set)) && sets < maxSets
+			}
+			if !choose(named, pool, size, p.Slots, counted) {
 				return
 			}
 		}

@@ -25,9 +25,10 @@ func star() *reservation.Problem {
 	p := &reservation.Problem{First: zero, Last: zero.Add(24 * time.Hour), Length: 10 * time.Minute}
 	for _, name := range []string{"a", "b", "c", "d"} {
 		site, link := calendar.Calendar{Capacity: map[string]int64{"a": 16, "b": 16, "c": 8, "d": 8}[name]}, calendar.Calendar{Capacity: 2 * gbit}
-		if name == "a" {
+		switch name {
+		case "a":
 			site = site.With(minutes(0, 60), 14)
-		} else if name == "b" {
+		case "b":
 			link = link.With(minutes(0, 120), 2*gbit)
 		}
 		p.Pool = append(p.Pool, reservation.Option{Backend: name, Room: site})

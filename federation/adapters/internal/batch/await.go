@@ -115,10 +115,7 @@ func (b *Backend) settle(ctx context.Context, task *federation.Task, known job.S
 		}
 	}
 	if entry.State == Absent && o != nil && !o.disturbed && !o.standsAlone() && held.id != "" && task.Job.Stop == nil {
-		// PBS signals the program before the script, which may so record a limit as the program's own death.
-		if answer, err := b.scheduler.Inquire(ctx, b.runFor(task), held.id); err == nil && answer.State == Ended {
-			entry = answer
-		}
+		entry = b.trueEnd(ctx, task, held, entry)
 	}
 	switch {
 	case entry.State == Unknown && o.standsAlone():
@@ -129,6 +126,15 @@ func (b *Backend) settle(ctx context.Context, task *federation.Task, known job.S
 		return b.alive(task, known, entry), nil
 	}
 	return b.settleEnd(ctx, task, known, held, entry, o)
+}
+
+// trueEnd prefers the site's word on how a job ended. PBS signals the program before the script, which may so record a
+// limit as the program's own death.
+func (b *Backend) trueEnd(ctx context.Context, task *federation.Task, held claim, listed Entry) Entry {
+	if answer, err := b.scheduler.Inquire(ctx, b.runFor(task), held.id); err == nil && answer.State == Ended {
+		return answer
+	}
+	return listed
 }
 
 // alive is the news of a job that the site still has. One that it has queued again will not run again, so
