@@ -91,15 +91,19 @@ func callJSON[T any](ctx context.Context, c *Client, method, path string, body [
 		return result, err
 	}
 	defer response.Body.Close()
-	var refusal job.Error
-	switch decoder := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)); {
-	case response.Header.Get("Content-Type") != "application/json" && response.StatusCode == http.StatusNotFound:
+	if isJSON := response.Header.Get("Content-Type") == "application/json"; !isJSON && response.StatusCode == http.StatusNotFound {
 		return result, fmt.Errorf("%s is no gridgate: %w", c.base(), errors.ErrUnsupported)
-	case response.Header.Get("Content-Type") != "application/json":
+	} else if !isJSON {
 		return result, fmt.Errorf("%s answered %s: %s", c.base(), response.Status, plainReason(response))
+	}
+	// A reply that is not read to its end costs the connection, and the next call a handshake.
+	var refusal job.Error
+	switch reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); {
+	case err != nil:
+		return result, err
 	case response.StatusCode == http.StatusOK:
-		return result, decoder.Decode(&result)
-	case decoder.Decode(&refusal) != nil || refusal.Code == job.Internal || refusal.Code == "":
+		return result, json.Unmarshal(reply, &result)
+	case json.Unmarshal(reply, &refusal) != nil || refusal.Code == job.Internal || refusal.Code == "":
 		return result, fmt.Errorf("%s answered %s: %s", c.base(), response.Status, refusal.Message)
 	}
 	return result, &refusal
