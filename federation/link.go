@@ -2,6 +2,7 @@ package federation
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"slices"
@@ -57,7 +58,7 @@ func (f *Federation) shapeLink(ctx context.Context, b *booking, h held, pick fun
 	command.WaitDelay, command.Env = time.Second, append(os.Environ(),
 		"GRIDGATE_LINK="+h.Link, "GRIDGATE_RESERVATION="+string(b.ID),
 		"GRIDGATE_BANDWIDTH="+strconv.FormatInt(h.Amount(), 10), "GRIDGATE_TOTAL_BANDWIDTH="+strconv.FormatInt(totals[h.Link], 10))
-	if output, err := command.CombinedOutput(); err != nil {
+	if output, err := command.CombinedOutput(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		f.warn(f.life, "a link's command failed", err, "link", h.Link, "command", words[0], "output", clip(string(output)))
 		return job.Errorf(job.SiteFailed, "its command failed")
 	}

@@ -2,6 +2,7 @@ package runas
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"time"
 )
 
-// maxOutputBytes holds the queue listing of a very large cluster.
-const maxOutputBytes = 64 << 20
+// strayGrace is how long a command's streams may stay open after its exit.
+const strayGrace = time.Second
 
 // Command is a program to run as an account. No shell reads any of it.
 type Command struct {
@@ -49,22 +50,33 @@ func run(ctx context.Context, command *Command) (Output, error) {
 	if command.Detach {
 		return runDetached(ctx, command)
 	}
+	stdout, err := startCapture()
+	if err != nil {
+		return Output{}, err
+	}
+	defer stdout.writer.Close()
+	stderr, err := startCapture()
+	if err != nil {
+		return Output{}, err
+	}
 	cmd := prepare(ctx, command)
-	var stdout, stderr boundedBuffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = stdout.writer, stderr.writer
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second // for a daemon that the command left holding its output
-	err := cmd.Run()
+	cmd.WaitDelay = strayGrace // for standard input
+	err = cmd.Run()
+	deadline := time.Now().Add(strayGrace)
+	printed, printedErr := stdout.finish(deadline)
+	said, saidErr := stderr.finish(deadline)
 	if ctx.Err() != nil {
 		return Output{}, ctx.Err()
 	}
-	if stdout.overflowed || stderr.overflowed {
-		return Output{}, fmt.Errorf("%s printed more than %d bytes", command.Path, maxOutputBytes)
+	if err := cmp.Or(printedErr, saidErr); err != nil {
+		return Output{}, fmt.Errorf("%s %w", command.Path, err)
 	}
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
 		return Output{}, err
 	}
-	return Output{Stdout: stdout.data, Stderr: stderr.data, ExitCode: cmd.ProcessState.ExitCode()}, nil
+	return Output{Stdout: printed, Stderr: said, ExitCode: cmd.ProcessState.ExitCode()}, nil
 }
 
 func runDetached(ctx context.Context, command *Command) (Output, error) {
@@ -88,18 +100,4 @@ func prepare(ctx context.Context, command *Command) *exec.Cmd {
 	cmd.Env = append([]string{}, command.Env...) // nil would inherit this process's
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
-}
-
-type boundedBuffer struct {
-	data       []byte
-	overflowed bool
-}
-
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > maxOutputBytes {
-		b.overflowed = true
-		return 0, io.ErrShortWrite
-	}
-	b.data = append(b.data, p...)
-	return len(p), nil
 }

@@ -61,6 +61,14 @@ func TestGivingUpKillsAllThatACommandStarted(t *testing.T) {
 	testenv.WantEqual(t, string(testenv.Must(io.ReadAll(fromChild))), "")
 }
 
+func TestADaemonThatHoldsTheOutputIsNotWaitedFor(t *testing.T) {
+	account := newAccount(t)
+	pipe := newPipe(t, account)
+	output := testenv.Must(account.Run(t.Context(), script(`{ echo alive >"$1"; :; } & echo listed`, pipe)))
+	testenv.WantEqual(t, string(output.Stdout), "listed\n")
+	testenv.WantEqual(t, string(testenv.Must(os.ReadFile(pipe))), "alive\n")
+}
+
 func TestADetachedCommandOutlivesTheRunner(t *testing.T) {
 	runner := start(t, Options{AllowSameAccount: true})
 	account := testenv.Must(runner.As(t.Context(), testenv.Account()))
