@@ -121,7 +121,9 @@ func (d *diary) wantTaken(spans ...reservation.Span) {
 			}
 		}
 	}
-	testenv.WantEqual(d.t, got, want)
+	if got != want {
+		d.t.Errorf("slots taken by the hour from %s are %v, want %v. The site has:\n%s", d.midnight, got, want, d.harness.List())
+	}
 }
 
 func (d *diary) wantListed(hold *federation.Hold, want int) {
