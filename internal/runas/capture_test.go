@@ -5,22 +5,18 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gridgate/internal/testenv"
 )
 
 func TestALateReaderGetsAllThatWasPrinted(t *testing.T) {
 	reader, heldByADaemon, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
 	defer reader.Close()
 	defer heldByADaemon.Close()
 	listing := strings.Repeat("a job\n", 500)
-	if _, err := heldByADaemon.WriteString(listing); err != nil {
-		t.Fatal(err)
-	}
-	if err := reader.SetReadDeadline(time.Now().Add(-time.Second)); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(heldByADaemon.WriteString(listing))
+	testenv.Check(t, reader.SetReadDeadline(time.Now().Add(-time.Second)))
 	if got, err := readOutput(reader); string(got) != listing || err != nil {
 		t.Errorf("got %d bytes and %v, want %d bytes", len(got), err, len(listing))
 	}
