@@ -23,7 +23,7 @@ func (c *Config) check(f *faults) {
 			f.add(key, "must be set")
 		}
 	}
-	f.oneOf("store.type", c.Store.Type, "bolt")
+	c.Store.check(f)
 	f.oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error")
 	f.oneOf("log.format", c.Log.Format, "text", "json")
 	f.atLeast("staging.transfers", int64(c.Staging.Transfers), 1)

@@ -20,6 +20,8 @@ type Config struct {
 	DataDir    string `yaml:"data_dir,omitempty"`
 	SessionDir string `yaml:"session_dir,omitempty"`
 	SecretFile string `yaml:"secret_file,omitempty"`
+	// Replica tells this process from the others that share its store. It defaults to the host's own name.
+	Replica string `yaml:"replica,omitempty"`
 	// User is the account that a gateway started as root becomes.
 	User             string `yaml:"user,omitempty"`
 	AllowSameAccount bool   `yaml:"allow_same_account,omitempty"`
@@ -44,11 +46,6 @@ type Config struct {
 
 	Accounting Accounting `yaml:"accounting"`
 	Audit      Audit      `yaml:"audit,omitempty"`
-}
-
-// Store says where jobs are kept.
-type Store struct {
-	Type string `yaml:"type,omitempty"`
 }
 
 // Listen gives each listener its addresses. One with none is off.
@@ -136,7 +133,7 @@ type Log struct {
 func Default() *Config {
 	return &Config{
 		DataDir: "data",
-		Store:   Store{Type: "bolt"},
+		Store:   Store{Type: Bolt, Lease: Duration(5 * time.Second)},
 		Staging: Staging{LocalRoots: []string{"/tmp"}, Retries: 3, Transfers: 32, KnownHosts: "/etc/ssh/ssh_known_hosts", Cache: Cache{Size: 2 << 30}},
 		Retry:   Retry{Moves: 3, SetAsideAfter: 3, SetAsideFor: Duration(5 * time.Minute)},
 		Broker: Broker{

@@ -18,17 +18,22 @@ type Store interface {
 	Get(ctx context.Context, key Key) (Record, error)
 	// Commit applies the whole batch or none of it, and returns only when that is durable. Concurrent
 	// commits share one sync. A condition that does not hold gives ErrConflict, ErrFenced or a *FullError.
+	// With ErrUnsure the batch may have been applied, but never after a later Commit through this Store has returned nil.
+	// A read may show a batch that is not durable yet. It is once a Commit that began after the read has returned nil,
+	// unless the feed reports a gap.
 	Commit(ctx context.Context, batch *Batch) error
 	// Range returns up to limit entries of an index that sort after the given one, in byte order.
 	Range(ctx context.Context, index, after string, limit int) ([]string, error)
 	// Counters returns a group's counters, as of one moment. Those at zero are left out.
 	Counters(ctx context.Context, group string) (map[string]int64, error)
-	// Acquire takes or extends a lease. While another holder has it, the error is ErrFenced.
+	// Acquire takes or extends a lease. While another holder has it, the error is ErrFenced. A ttl of zero gives it up.
 	Acquire(ctx context.Context, name, holder string, ttl time.Duration) (Lease, error)
+	// Holders gives the holder of each lease that has not run out, by the lease's name.
+	Holders(ctx context.Context) (map[string]string, error)
 	// Position is where the change feed stands now.
 	Position(ctx context.Context) (uint64, error)
 	// Changes waits for records to be written past a position, and returns their keys in order with the
-	// new position. If the feed no longer reaches back that far, or never stood there, the error is ErrGap.
+	// new position. If the feed no longer reaches back that far, or never stood there, or writes may have been undone, the error is ErrGap.
 	Changes(ctx context.Context, after uint64) ([]Key, uint64, error)
 	// Close waits for the commits under way. Later ones, and any wait for changes, give ErrClosed.
 	Close() error
@@ -41,6 +46,10 @@ var (
 	ErrFenced   = errors.New("another holder has the lease")
 	ErrGap      = errors.New("the change feed no longer reaches back that far")
 	ErrClosed   = errors.New("the store is closed")
+	// ErrUnavailable says that the store is down or full, and has done nothing.
+	ErrUnavailable = errors.New("the store is not available")
+	// ErrUnsure says that a write was sent, and its outcome could not be learnt.
+	ErrUnsure = errors.New("the store has not said whether it took the write")
 )
 
 // Key names a record. Kinds, indexes and counter groups hold no NUL.

@@ -194,6 +194,19 @@ func applyCount(counters *bbolt.Bucket, count store.Count) error {
 	return counters.Put(key, bytesOf(uint64(sum)))
 }
 
+// Holders implements store.Store.
+func (s *Store) Holders(context.Context) (map[string]string, error) {
+	holders, now := map[string]string{}, time.Now().UnixNano()
+	return holders, s.db.View(func(tx *bbolt.Tx) error {
+		return tx.Bucket(leasesBucket).ForEach(func(name, held []byte) error {
+			if now < int64(number(held[8:])) {
+				holders[string(name[:len(name)-1])] = string(held[16:])
+			}
+			return nil
+		})
+	})
+}
+
 // Acquire implements store.Store.
 func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Duration) (store.Lease, error) {
 	if len(name) >= bbolt.MaxKeySize {

@@ -35,6 +35,21 @@ func leasesHaveOneHolder(s *subject) {
 	s.must(err)
 }
 
+func leasesCanBeGivenUp(s *subject) {
+	holders := func() map[string]string {
+		holders, err := s.Holders(s.t.Context())
+		s.must(err)
+		return holders
+	}
+	s.acquire(time.Hour)
+	equal(s, holders(), map[string]string{leaseName: "me"})
+	s.acquire(0)
+	equal(s, holders(), nil)
+	_, err := s.Acquire(s.t.Context(), leaseName, "heir", time.Hour)
+	s.must(err)
+	equal(s, holders(), map[string]string{leaseName: "heir"})
+}
+
 func leasesFence(s *subject) {
 	old := s.acquire(time.Millisecond)
 	taken, err := store.Lease{}, store.ErrFenced

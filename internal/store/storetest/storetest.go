@@ -33,6 +33,7 @@ func Run(t *testing.T, harness Harness) {
 		"concurrent claims stop at the maximum":  claimsStopAtTheMaximum,
 		"a lease has one holder":                 leasesHaveOneHolder,
 		"a lease that changes hands fences":      leasesFence,
+		"a lease that is given up is free":       leasesCanBeGivenUp,
 		"the feed lists writes in order":         feedListsWrites,
 		"the feed wakes a waiting reader":        feedWakesReaders,
 		"the feed reports a gap":                 feedReportsGaps,
