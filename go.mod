@@ -16,6 +16,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/gorilla/mux v1.8.1
 	github.com/jlaffaye/ftp v0.2.4
+	github.com/pires/go-proxyproto v0.15.0
 	github.com/pkg/sftp v1.13.13
 	github.com/spf13/cobra v1.10.2
 	go.etcd.io/bbolt v1.5.0

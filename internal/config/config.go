@@ -56,6 +56,8 @@ type Listen struct {
 	Ops   []string `yaml:"ops,omitempty"`
 	// GRAMUserPorts is a range, FIRST-LAST, from which each user of jglobus gets a port for job contacts.
 	GRAMUserPorts string `yaml:"gram_user_ports,omitempty"`
+	// Proxies are the balancers whose PROXY protocol headers are believed.
+	Proxies []Network `yaml:"proxies,omitempty"`
 }
 
 // Advertise gives the host:port at which clients reach a listener, where that is not its own.

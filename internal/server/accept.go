@@ -17,7 +17,7 @@ type connHandler func(conn net.Conn, refusal string)
 func (s *Server) serveConns(listeners []net.Listener, serve connHandler) {
 	for _, listener := range listeners {
 		context.AfterFunc(s.life, func() { listener.Close() })
-		s.workers.Go(func() { s.accept(countingListener{listener, s}, serve) })
+		s.workers.Go(func() { s.accept(s.public(listener), serve) })
 	}
 }
 

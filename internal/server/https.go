@@ -62,7 +62,7 @@ func (s *Server) serveHTTPS(cfg *config.Config) {
 	}
 	var all []net.Listener
 	for _, listener := range s.listeners.https {
-		all = append(all, tls.NewListener(countingListener{listener, s}, secured))
+		all = append(all, tls.NewListener(s.public(listener), secured))
 	}
 	s.serveHTTP(server, all)
 }

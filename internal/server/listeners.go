@@ -6,14 +6,10 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"sync"
 
 	"gridgate/internal/admin"
 	"gridgate/internal/config"
 )
-
-// refusalRoom is how many connections past an address's limit are kept long enough to be told so.
-const refusalRoom = 16
 
 type listeners struct{ https, gram, gramUsers, ldap, ops, admin []net.Listener }
 
@@ -60,62 +56,4 @@ func publicAddress(advertised, hostname string, listeners []net.Listener) string
 func addressOf(addr net.Addr) netip.AddrPort {
 	tcp, _ := addr.(*net.TCPAddr) // nil gives the zero address
 	return tcp.AddrPort()
-}
-
-// census counts the open connections of each client address, over all public listeners.
-type census struct {
-	mu   sync.Mutex
-	open map[netip.Addr]int
-}
-
-func (c *census) add(addr netip.Addr, delta int) int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.open == nil {
-		c.open = map[netip.Addr]int{}
-	}
-	n := c.open[addr] + delta
-	if c.open[addr] = n; n == 0 {
-		delete(c.open, addr)
-	}
-	return n
-}
-
-// countingListener hands out *countedConn.
-type countingListener struct {
-	net.Listener
-	server *Server
-}
-
-// countedConn keeps the methods of a TCP connection, which GSI uses to hurry acknowledgements.
-type countedConn struct {
-	*net.TCPConn
-	// refusal is what to tell the client, if it has too many connections.
-	refusal string
-	release func()
-}
-
-func (c *countedConn) Close() error {
-	c.release()
-	return c.TCPConn.Close()
-}
-
-func (l countingListener) Accept() (net.Conn, error) {
-	for {
-		conn, err := l.Listener.Accept()
-		tcp, isTCP := conn.(*net.TCPConn)
-		if !isTCP {
-			return conn, err
-		}
-		from, clients := addressOf(conn.RemoteAddr()).Addr().Unmap(), &l.server.clients
-		counted := &countedConn{TCPConn: tcp, release: sync.OnceFunc(func() { clients.add(from, -1) })}
-		open, limit := clients.add(from, 1), l.server.current.Load().config.Limits.ConnectionsPerAddress
-		if open > limit {
-			counted.refusal = fmt.Sprintf("your address has %d connections open, which is the limit (limits.connections_per_address)", limit)
-		}
-		if open-refusalRoom <= limit {
-			return counted, nil
-		}
-		counted.Close()
-	}
 }
