@@ -107,6 +107,7 @@ func (c *Config) complete(dir string) {
 	c.Staging.Cache.Dir = cmp.Or(c.Staging.Cache.Dir, filepath.Join(c.DataDir, "cache"))
 	paths := []*string{&c.DataDir, &c.SessionDir, &c.SecretFile, &c.TLS.Cert, &c.TLS.Key, &c.TLS.CADir, &c.Identity.Gridmap}
 	paths = append(paths, &c.Staging.KnownHosts, &c.Staging.Cache.Dir, &c.TLS.VOMSDir, &c.Identity.Bans, &c.Audit.File)
+	paths = append(paths, c.Store.files()...)
 	for i := range c.Staging.LocalRoots {
 		paths = append(paths, &c.Staging.LocalRoots[i])
 	}
@@ -144,6 +145,9 @@ func (c *Config) complete(dir string) {
 
 // StoreFile is the embedded store.
 func (c *Config) StoreFile() string { return filepath.Join(c.DataDir, "gridgate.db") }
+
+// LockFile keeps a second gateway out of data_dir when the store is elsewhere.
+func (c *Config) LockFile() string { return filepath.Join(c.DataDir, "gridgate.lock") }
 
 // AdminSocket is where `gridgate admin` finds the gateway.
 func (c *Config) AdminSocket() string { return filepath.Join(c.DataDir, "admin.sock") }

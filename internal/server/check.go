@@ -20,7 +20,6 @@ import (
 	"gridgate/internal/config"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
-	"gridgate/internal/store/bolt"
 )
 
 // checkTimeout bounds the wait for one backend's figures.
@@ -66,6 +65,7 @@ func (c *checker) noteAll(level Level, subject string, errs ...error) {
 func Check(ctx context.Context, cfg *config.Config) []Finding {
 	c := &checker{cfg: cfg}
 	c.checkFiles()
+	c.checkStore(ctx)
 	c.checkHost()
 	trust, err := certs.OpenTrust(cfg.TLS.CADir, nil)
 	if c.noteAll(Fault, "tls.ca_dir", err); err == nil {
@@ -106,9 +106,6 @@ func (c *checker) checkFiles() {
 	}
 	if file := c.cfg.Audit.File; file != "" && filepath.Dir(file) != c.cfg.DataDir { // which the gateway makes
 		c.noteAll(Fault, "audit.file", audit.Check(file))
-	}
-	if err := bolt.Check(c.cfg.StoreFile()); !errors.Is(err, bolt.ErrInUse) {
-		c.noteAll(Fault, "store", err)
 	}
 	if _, err := secret.Load(c.cfg.SecretFile); !errors.Is(err, fs.ErrNotExist) {
 		c.noteAll(Fault, "secret_file", err)

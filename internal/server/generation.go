@@ -155,7 +155,7 @@ func fixedKeysChanged(old, next *config.Config) (keys []string) {
 		{"staging.cache.dir", old.Staging.Cache.Dir == next.Staging.Cache.Dir},
 		{"user", old.User == next.User},
 		{"allow_same_account", old.AllowSameAccount == next.AllowSameAccount},
-		{"store", old.Store == next.Store},
+		{"store", reflect.DeepEqual(old.Store, next.Store)},
 		{"listen", reflect.DeepEqual(old.Listen, next.Listen)},
 		{"limits.handshake", old.Limits.Handshake == next.Limits.Handshake},
 		{"log.format", old.Log.Format == next.Log.Format},

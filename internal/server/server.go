@@ -20,7 +20,6 @@ import (
 	"gridgate/internal/config"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
-	"gridgate/internal/store/bolt"
 	"gridgate/internal/usage"
 )
 
@@ -76,7 +75,7 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	s.closers = append(s.closers, s.accounts.Close)
-	jobs, err := bolt.Open(cfg.StoreFile())
+	jobs, err := openStore(ctx, cfg, s.log)
 	if err != nil {
 		return err
 	}
@@ -97,7 +96,7 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 		return fmt.Errorf("staging.cache.dir: %w", err)
 	}
 	if cfg.User != "" {
-		if err := runas.DropTo(cfg.User, cfg.DataDir, cfg.StoreFile(), cfg.SecretFile, cfg.AdminSocket(), cached); err != nil {
+		if err := runas.DropTo(cfg.User, cfg.DataDir, cfg.StoreFile(), cfg.LockFile(), cfg.SecretFile, cfg.AdminSocket(), cached); err != nil {
 			return err
 		}
 	}

@@ -50,6 +50,8 @@ var (
 	ErrUnavailable = errors.New("the store is not available")
 	// ErrUnsure says that a write was sent, and its outcome could not be learnt.
 	ErrUnsure = errors.New("the store has not said whether it took the write")
+	// ErrDamaged says that what the store holds cannot be read.
+	ErrDamaged = errors.New("the store is damaged")
 )
 
 // Key names a record. Kinds, indexes and counter groups hold no NUL.
