@@ -9,6 +9,7 @@ import (
 
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
+	"gridgate/internal/crashpoint"
 	"gridgate/internal/usage"
 )
 
@@ -43,6 +44,7 @@ func (f *Federation) activate(ctx context.Context, b *booking) error {
 		}
 		ctx, cancel := context.WithTimeout(ctx, confirmPatience)
 		defer cancel()
+		defer crashpoint.Around("backend activate")()
 		return site.Activate(ctx, f.holdOf(b, *h, "", reservation.Span{}, b.inForce(h.Token)))
 	})
 	if err := cmp.Or(ctx.Err(), f.evictOverdue(ctx, b)); err != nil {

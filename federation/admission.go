@@ -49,6 +49,8 @@ func (m *member) allowances() (jobs, users allowance) {
 
 func (m *member) isLimited() bool { return m.MaxRunning > 0 || m.Admission != Admission{} }
 
+func (m *member) limitsUsers() bool { return m.Admission.MaxUsers > 0 || m.Admission.MaxGridUsers > 0 }
+
 func usersPrefix(backend string) string { return usersCounter + backend + "/" }
 
 // countUsers is needed only under a limit.

@@ -84,7 +84,9 @@ func (f *Federation) synced(ctx context.Context) error { return f.store.Commit(c
 func (f *Federation) settle(ctx context.Context, id job.ID, edit func(*bookingDraft) error) (*booking, error) {
 	b, err := f.updateBooking(ctx, id, nil, edit)
 	if err == nil {
+		f.calendars.updating.Lock()
 		f.calendars.set(id, b.entries())
+		f.calendars.updating.Unlock()
 		f.placement.ring()
 	}
 	return b, err

@@ -188,6 +188,7 @@ func (f *Federation) loadBooking(ctx context.Context, id job.ID) (*booking, uint
 type bookingDraft struct {
 	*booking
 	usage  []*usage.Record
+	beside []store.Write
 	forget bool
 }
 
@@ -238,7 +239,7 @@ func (f *Federation) writeBooking(ctx context.Context, d *bookingDraft, version 
 		record.Value, after = codec.Encode(d.booking), d.footprint()
 	}
 	batch := before.changeTo(after, map[counter]int64{{bookingCounters, d.Owner}: f.current.Load().Reserving.MaxPerIdentity})
-	batch.Writes = []store.Write{record}
+	batch.Writes = append([]store.Write{record}, d.beside...)
 	for _, r := range d.usage {
 		f.addUsage(batch, r)
 	}

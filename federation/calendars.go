@@ -2,6 +2,7 @@ package federation
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,6 +15,9 @@ import (
 
 // calendars is what the stored bookings hold of each manager, arranged for searching.
 type calendars struct {
+	// updating keeps a booking that was read from the store from replacing a later one.
+	updating sync.Mutex
+
 	mu        sync.Mutex
 	byManager map[manager]calendar.Calendar
 	byBooking map[job.ID][]entry
@@ -44,18 +48,46 @@ func (c *calendars) of(m manager, capacity int64) calendar.Calendar {
 	return booked
 }
 
+func (c *calendars) bookings() []job.ID {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.byBooking))
+}
+
+func (c *calendars) isEmpty() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.byBooking) == 0
+}
+
 func (f *Federation) recallCalendars(ctx context.Context) error {
+	ids := f.calendars.bookings()
 	for id, err := range f.entries(ctx, calendarIndex, listPage) {
 		if err != nil {
 			return err
 		}
-		b, _, err := f.loadBooking(ctx, job.ID(id))
-		if err != nil {
+		ids = append(ids, job.ID(id))
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if err := f.recallCalendar(ctx, id); err != nil {
 			return err
 		}
-		f.calendars.set(b.ID, b.entries())
 	}
 	return nil
+}
+
+func (f *Federation) recallCalendar(ctx context.Context, id job.ID) error {
+	f.calendars.updating.Lock()
+	defer f.calendars.updating.Unlock()
+	b, _, err := f.loadBooking(ctx, id)
+	if job.HasCode(err, job.NotFound) {
+		b, err = &booking{}, nil
+	}
+	if err == nil {
+		f.calendars.set(id, b.entries())
+	}
+	return err
 }
 
 // keepsCalendar reports whether the gateway is the only one to hand out the site's slots.

@@ -47,6 +47,10 @@ func (f *Federation) propose(ctx context.Context, b *booking) (*booking, error) 
 	// Neither another booking nor a job may take the room between the search and the write.
 	f.placing.Lock()
 	defer f.placing.Unlock()
+	turn, err := f.takeTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
 	o, err := f.lookOut(ctx)
 	if err != nil {
 		return nil, err
@@ -60,8 +64,12 @@ func (f *Federation) propose(ctx context.Context, b *booking) (*booking, error) 
 		s.rooms[name] = s.adjusted(name, r)
 	}
 	found, failure, fits := s.run()
+	var tried bool
 	return f.advance(ctx, b, func(d *bookingDraft) error {
-		if failure != nil {
+		if tried && turn != nil {
+			return errUnchanged // another replica may have taken the room, so the next chore searches again
+		}
+		if tried, d.beside = true, turn; failure != nil {
 			d.Command(d.Open.Command).Earliest = fits
 			d.abort(failure)
 		} else {

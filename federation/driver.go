@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/crashpoint"
 	"gridgate/internal/runas"
 )
 
@@ -17,15 +18,22 @@ const (
 	lastRetry  = 30 * time.Second
 )
 
-// releaseTimeout bounds the tidying up at a site.
-const releaseTimeout = 10 * time.Minute
+const (
+	// releaseTimeout bounds the tidying up at a site.
+	releaseTimeout = 10 * time.Minute
+	// contestedKeep is how long a site keeps its claim on a token that a paused replica may yet submit.
+	contestedKeep = time.Hour
+)
 
 // driver takes one attempt from its placement to its end. Each step starts from the stored job, so a
 // driver started after a crash does just what the first would have done.
 type driver struct {
 	*Federation
+	post  *post
 	id    job.ID
 	token string
+	// ours says that the attempt is durable, and known to be this post's.
+	ours bool
 
 	// submitted says that the backend may have heard of the token.
 	submitted bool
@@ -37,24 +45,24 @@ type driver struct {
 	live       *liveOutput
 }
 
-func (f *Federation) recoverAttempts(ctx context.Context) error {
-	for id, err := range f.entries(ctx, activeIndex, listPage) {
-		if err != nil {
-			return err
-		}
-		j, _, err := f.load(ctx, job.ID(id))
-		if err != nil {
-			return err
-		}
-		f.log.Info("job recovered", "job", j.ID, "state", j.State, "backend", j.Backend())
-		f.startDriver(j, j.State != job.StagingIn || (j.PauseAt != job.BeforeStart && (j.Staged || !fetchesInputs(j))))
+// takeOver stores that the attempt is driven here. That also makes its token durable, which a read does not prove.
+func (d *driver) takeOver(ctx context.Context) error {
+	// A placement that had no answer has now been stored, or never will be.
+	if err := d.synced(ctx); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (f *Federation) startDriver(j *job.Job, submitted bool) {
-	d := &driver{Federation: f, id: j.ID, token: j.Attempt().Token, submitted: submitted}
-	f.workers.Go(func() { d.run(f.life) })
+	var recovered bool
+	j, err := d.change(ctx, func(j *job.Job) {
+		attempt, fence := j.Attempt(), d.post.lease.Fence
+		recovered = attempt.Fence != 0
+		d.submitted = j.State != job.StagingIn || (recovered && j.PauseAt != job.BeforeStart && (j.Staged || !fetchesInputs(j)))
+		attempt.Contested = attempt.Contested || (d.replica != nil && d.submitted && j.State == job.StagingIn && attempt.Fence != fence)
+		attempt.Fence = fence
+	})
+	if d.ours = err == nil; d.ours && recovered {
+		d.log.Info("job recovered", "job", j.ID, "state", j.State, "backend", j.Backend())
+	}
+	return err
 }
 
 func (d *driver) run(ctx context.Context) {
@@ -82,6 +90,10 @@ func (d *driver) rest(ctx context.Context, pause time.Duration) {
 }
 
 func (d *driver) step(ctx context.Context) (done bool, err error) {
+	if !d.ours {
+		err := d.takeOver(ctx)
+		return job.HasCode(err, job.NotFound), err
+	}
 	j, _, err := d.load(ctx, d.id)
 	switch {
 	case err != nil:
@@ -204,7 +216,7 @@ func (d *driver) report(ctx context.Context, m *member, task *Task, status Statu
 		return d.record(ctx, status)
 	}
 	// Before the slots are freed, so that a backend which fails every job is not sent the next.
-	d.judge(task.Job.Attempt(), status)
+	d.judge(ctx, task.Job.Attempt(), status)
 	if j, _, err := d.load(ctx, d.id); err == nil && d.owns(j) {
 		d.learn(m, j, status)
 	}
@@ -212,9 +224,13 @@ func (d *driver) report(ctx context.Context, m *member, task *Task, status Statu
 		return err
 	}
 	task.Handle = cmp.Or(status.Handle, task.Handle)
-	d.workers.Go(func() {
+	d.post.work(func(ctx context.Context) {
+		if task.Job.Attempt().Contested && !sleep(ctx, contestedKeep) {
+			return
+		}
 		ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 		defer cancel()
+		defer crashpoint.Around("backend release")()
 		if err := m.Backend.Release(ctx, task); err != nil {
 			d.warn(ctx, "a site keeps what is left of a job", err, "job", d.id, "backend", m.Name)
 		}

@@ -2,16 +2,12 @@ package federation
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
 
 	"gridgate/federation/job"
-	"gridgate/internal/broker/memory"
 	"gridgate/internal/broker/policy"
-	"gridgate/internal/store"
 )
 
 const (
@@ -23,8 +19,6 @@ const (
 	defaultRate = 12.5e6
 	// telltaleBytes is the least input whose time says more of a link's rate than of its delay.
 	telltaleBytes = 1 << 20
-	// saveEvery bounds what a crash forgets.
-	saveEvery = time.Minute
 )
 
 // kinds names what a job has in common with past ones, from the most telling.
@@ -76,70 +70,4 @@ func (c *configuration) inputsOf(j *job.Job) (bytes int64, fetching time.Duratio
 
 func lasting(bytes int64, rate float64) time.Duration {
 	return time.Duration(min(float64(bytes)/cmp.Or(rate, defaultRate), math.MaxInt32) * float64(time.Second))
-}
-
-// learn takes in an attempt that has just ended.
-func (d *driver) learn(m *member, j *job.Job, status Status) {
-	attempt, now, config := j.Attempt(), d.now(), d.current.Load()
-	if status.Failure != nil && neverRan(status.Failure) {
-		return
-	}
-	defer d.learnt.ring()
-	started := cmp.Or(attempt.Started, attempt.Placed)
-	ran := max(now.Sub(started), time.Millisecond)
-	for _, name := range []string{ownerShare + j.Owner, voShare + j.VO} {
-		d.memory.Charge(name, float64(attempt.Slots)*ran.Seconds(), now, config.Brokering.HalfLife)
-	}
-	if status.ExitCode == nil || *status.ExitCode != 0 {
-		return // its time says little of the next one's
-	}
-	k := kindsOf(j)
-	for _, name := range []string{k.sweep, k.command, k.program} {
-		if name != "" {
-			d.memory.Measure(name, m.Name, m.Attributes.speed(), ran, now)
-		}
-	}
-	bytes, _ := config.inputsOf(j)
-	d.memory.EditBackend(m.Name, func(b *memory.Backend) {
-		b.Run = memory.Average(b.Run, ran)
-		if attempt.Queues {
-			b.Wait = memory.Average(b.Wait, started.Sub(attempt.Placed))
-		} else if sending := started.Sub(d.handedOver); attempt.Remote && bytes >= telltaleBytes && !d.handedOver.IsZero() && sending > 0 {
-			b.Rate = memory.Average(b.Rate, float64(bytes)/sending.Seconds())
-		}
-		if claim := j.Claim; claim != nil && len(j.Attempts) == 1 {
-			judgeOffer(b, claim, now.Sub(j.Submitted()))
-		}
-	})
-}
-
-// judgeOffer counts from the claim, and forgives a tenth and two seconds.
-func judgeOffer(b *memory.Backend, claim *job.Claim, took time.Duration) {
-	if b.Offers++; took <= claim.Takes+claim.Takes/10+2*time.Second {
-		b.Kept++
-	} else {
-		b.Late += took - claim.Takes
-	}
-}
-
-func (f *Federation) recall(ctx context.Context) error {
-	record, err := f.store.Get(ctx, memoryKey)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return f.memory.Decode(record.Value)
-}
-
-// keepMemory stores what has been learnt a while after it was, and at the end.
-func (f *Federation) keepMemory(ctx context.Context) {
-	for f.learnt.wait(ctx, 0) {
-		sleep(ctx, saveEvery)
-		write := store.Write{Key: memoryKey, If: store.AnyVersion, Value: f.memory.Encode(f.now(), f.current.Load().Brokering.HalfLife)}
-		if err := f.store.Commit(context.WithoutCancel(ctx), &store.Batch{Writes: []store.Write{write}}); err != nil {
-			f.log.Warn("what the broker has learnt cannot be stored", "error", err)
-		}
-	}
 }

@@ -16,9 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
-	"gridgate/federation/job"
 	"gridgate/internal/broker/memory"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
@@ -33,6 +30,8 @@ type Options struct {
 	// Disks lists the folders whose free space Limits.MinFreeDisk guards.
 	Disks []string
 	Log   *slog.Logger
+	// Replica is nil for a gateway that has the store to itself.
+	Replica *Replica
 	// Now and Random default to the system's.
 	Now    func() time.Time
 	Random io.Reader
@@ -50,6 +49,17 @@ type Federation struct {
 	now      func() time.Time
 	random   io.Reader
 
+	// replica is nil without others. holder names this process in leases.
+	replica *Replica
+	holder  string
+	started time.Time
+	duties  duties
+	// posts has a *post for each backend that is driven here, and tender is set while this replica leads.
+	posts  sync.Map
+	tender atomic.Pointer[tender]
+	// followed is how far the feed has been taken in.
+	followed atomic.Uint64
+
 	current       atomic.Pointer[configuration]
 	reconfiguring sync.Mutex
 	// placing lets rounds, firm tickets and bookings take turns, since no counter can bound users or a calendar.
@@ -57,10 +67,13 @@ type Federation struct {
 	lastID   atomic.Int64
 	watchers watchers
 	proxies  parsedProxies
-	memory   memory.Memory
 	rush     rush
-	tender   tender
 	pruning  alarm
+
+	memory  memory.Memory
+	lessons lessons
+	// remembers says that memory is newer than the store's copy.
+	remembers atomic.Bool
 
 	calendars calendars
 	chores    alarm
@@ -78,10 +91,11 @@ type Federation struct {
 // Open starts a federation over a store, and takes up the jobs that were under way.
 func Open(ctx context.Context, options Options, settings Settings) (*Federation, error) {
 	f := &Federation{
-		store: options.Store, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
+		store: fencedStore{options.Store}, replica: options.Replica, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
 		log: options.Log, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
-		pruning: newAlarm(), chores: newAlarm(), tidings: newAlarm(), tender: tender{turns: semaphore.NewWeighted(tendWorkers), again: map[job.ID]bool{}},
+		pruning: newAlarm(), chores: newAlarm(), tidings: newAlarm(),
+		duties: duties{review: newAlarm(), held: map[string]*tenure{}}, lessons: lessons{due: newAlarm(), arrived: newAlarm()},
 	}
 	f.id = idAlphabet.EncodeToString(f.secret.Sign("gateway id")[:10])
 	if f.now == nil {
@@ -90,38 +104,33 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 	if f.random == nil {
 		f.random = rand.Reader
 	}
+	if f.started = f.now(); f.replica != nil {
+		f.holder = f.replica.Name + " " + f.randomWord(5)
+	}
 	position, err := f.store.Position(ctx)
-	if err = cmp.Or(err, f.recall(ctx), f.recallCalendars(ctx)); err != nil {
+	if err = cmp.Or(err, f.checkAgreement(ctx), f.recall(ctx), f.recallCalendars(ctx)); err != nil {
 		return nil, err
 	}
+	f.followed.Store(position)
 	f.life, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	f.current.Store(&configuration{})
 	f.Reconfigure(ctx, settings)
 
-	f.workers.Go(func() { f.followFeed(f.life, position) })
-	if err := f.recoverAttempts(ctx); err != nil {
+	f.workers.Go(func() { f.followFeed(f.life) })
+	if err := f.reviewDuties(ctx); err != nil {
 		f.Close()
 		return nil, fmt.Errorf("recovering jobs: %w", err)
 	}
-	f.tendAll(ctx, tendedIndex)
-	f.workers.Go(func() { f.placeJobs(f.life) })
-	f.workers.Go(func() { f.keepMemory(f.life) })
-	f.workers.Go(func() { f.pruneUsage(f.life) })
-	f.workers.Go(func() { f.runSchedule(f.life, ticketIndex, f.tickets, expiryWorkers, f.voidTicket) })
-	f.workers.Go(func() { f.runSchedule(f.life, outboxIndex, f.outbox, notifyWorkers, f.notify) })
-	f.workers.Go(func() { f.runSchedule(f.life, deadlineIndex, f.deadlines, expiryWorkers, f.expire) })
-	f.workers.Go(func() { f.runSchedule(f.life, lapseIndex, f.lapses, expiryWorkers, f.lapse) })
-	f.workers.Go(func() { f.runSchedule(f.life, choreIndex, f.chores, coordinators, f.coordinate) })
-	f.workers.Go(func() { f.runSchedule(f.life, tidingIndex, f.tidings, notifyWorkers, f.sendTidings) })
+	f.workers.Go(func() { f.keepDuties(f.life) })
+	f.workers.Go(func() { f.sendLessons(f.life) })
 	return f, nil
 }
 
-// Close stops the federation and its backends. Jobs run on, and the next Open finds them.
+// Close stops the federation and its backends. Jobs run on, and another replica or the next Open finds them.
 func (f *Federation) Close() {
-	f.tender.mu.Lock() // so that no request starts a worker during the wait
 	f.stop()
-	f.tender.mu.Unlock()
 	f.workers.Wait()
+	f.part()
 	for _, m := range f.current.Load().byName {
 		m.close()
 	}

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -44,42 +45,114 @@ func (a alarm) wait(ctx context.Context, limit time.Duration) bool {
 func sleep(ctx context.Context, d time.Duration) bool { return alarm(nil).wait(ctx, max(d, 1)) }
 
 // followFeed turns the store's changes into wake-ups.
-func (f *Federation) followFeed(ctx context.Context, position uint64) {
+func (f *Federation) followFeed(ctx context.Context) {
 	for ctx.Err() == nil {
-		keys, next, err := f.store.Changes(ctx, position)
+		keys, next, err := f.store.Changes(ctx, f.followed.Load())
 		if errors.Is(err, store.ErrGap) {
-			next, err = f.store.Position(ctx)
-			f.watchers.ringAll()
-			f.lapses.ring()
-			f.tickets.ring()
-			f.chores.ring()
-			f.tidings.ring()
+			if next, err = f.store.Position(ctx); err == nil {
+				err = f.takeInAll(ctx)
+			}
+		} else if err == nil {
+			err = f.takeIn(ctx, keys)
 		}
 		if err != nil {
 			f.warn(ctx, "reading the store's changes failed", err)
 			sleep(ctx, storeRetry)
 			continue
 		}
-		position = next
-		for _, key := range keys {
-			switch key.Kind {
-			case jobKind:
-				f.watchers.ring(job.ID(key.ID))
-			case resourceKind:
-				f.watchers.ring(job.ID(key.ID))
-				f.lapses.ring()
-			case bookingKind:
-				f.watchers.ring(job.ID(key.ID))
-				f.chores.ring()
-				f.tidings.ring()
-			case ticketKind:
-				f.tickets.ring()
-			}
-		}
+		f.followed.Store(next)
+		f.watchers.ring(feedWatch)
 		f.placement.ring()
 		f.outbox.ring()
 		f.deadlines.ring()
 	}
+}
+
+// takeIn may be repeated.
+func (f *Federation) takeIn(ctx context.Context, keys []store.Key) (err error) {
+	var jobs []job.ID
+	tender := f.tender.Load()
+	for _, key := range keys {
+		switch id := job.ID(key.ID); key.Kind {
+		case jobKind:
+			f.watchers.ring(id)
+			jobs = append(jobs, id)
+		case resourceKind:
+			f.watchers.ring(id)
+			f.lapses.ring()
+		case bookingKind:
+			if f.replica != nil {
+				err = cmp.Or(err, f.recallCalendar(ctx, id))
+			}
+			f.watchers.ring(id)
+			f.chores.ring()
+			f.tidings.ring()
+		case ticketKind:
+			f.tickets.ring()
+		case figuresKind, failuresKind:
+			f.watchers.ring(watchOf(key.ID))
+		case lessonKind:
+			f.lessons.arrived.ring()
+		case partedBell:
+			f.duties.review.ring()
+		case tendBell:
+			if tender != nil {
+				tender.tendSoon(id)
+			}
+		case handedBell:
+			if p := f.postOf(key.ID); p != nil {
+				p.handed.ring()
+			}
+		}
+	}
+	if tender != nil && len(jobs) > 0 {
+		tender.hear(jobs, false)
+	}
+	if slices.Contains(keys, memoryKey) {
+		err = cmp.Or(err, f.recall(ctx))
+	}
+	return err
+}
+
+// takeInAll is for changes that were missed, or undone.
+func (f *Federation) takeInAll(ctx context.Context) error {
+	err := cmp.Or(f.recallCalendars(ctx), f.recall(ctx))
+	f.watchers.ringAll()
+	for _, a := range []alarm{f.lapses, f.tickets, f.chores, f.tidings, f.lessons.arrived} {
+		a.ring()
+	}
+	for _, p := range f.posts.Range {
+		p.(*post).lookAgain()
+	}
+	if tender := f.tender.Load(); tender != nil {
+		tender.hear(nil, true)
+	}
+	return err
+}
+
+// feedWatch names the feed itself among the watchers.
+const feedWatch job.ID = "feed/"
+
+// catchUp returns once this replica has taken in all that the others had written.
+func (f *Federation) catchUp(ctx context.Context) error {
+	if f.replica == nil {
+		return nil
+	}
+	advanced, remove := f.watchers.add(feedWatch)
+	defer remove()
+	position, err := f.store.Position(ctx)
+	for err == nil && f.followed.Load() < position {
+		if !advanced.wait(ctx, storeRetry) {
+			return ctx.Err()
+		}
+		// A store that is down, or has lost writes, would keep the caller for ever.
+		var now uint64
+		if f.followed.Load() < position {
+			now, err = f.store.Position(ctx)
+			position = min(position, now)
+		}
+	}
+	return err
 }
 
 // warn logs an error, unless it only reflects that ctx has ended.

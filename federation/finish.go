@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gridgate/federation/job"
+	"gridgate/internal/crashpoint"
 )
 
 // owesOutput reports whether a job got far enough to have output. One that failed or was cancelled while
@@ -83,13 +84,13 @@ func (d *driver) deliverOutputs(ctx context.Context, w *Workspace) (*job.Error, 
 			continue
 		}
 		transfers.Go(func() (err error) {
-			offset := progress.Offset
+			offset, after := progress.Offset, crashpoint.Around("stage out")
 			if output.Live {
 				offset, err = stager.Stream(sending, w, output, offset, true)
 			} else {
 				err = stager.Deliver(sending, w, output)
 			}
-			switch {
+			switch after(); {
 			case err != nil:
 				failures[i] = blame(err, job.StageOutFailed, w.roleOf(output, "stage_out"))
 			case offset > progress.Offset || (!output.Live && output.Creation != job.Overwrite):

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"gridgate/federation/job"
+	"gridgate/internal/crashpoint"
 )
 
 // effectOf is the state that shows an order to be carried out.
@@ -33,8 +34,9 @@ func (d *driver) follow(ctx context.Context, j *job.Job) error {
 		waiting, cancel = context.WithTimeout(waiting, patience)
 		defer cancel()
 	}
+	after := crashpoint.Around("backend await", string(j.State))
 	status, err := m.Backend.Await(waiting, task, j.State)
-	switch {
+	switch after(); {
 	case err == nil:
 		return d.report(ctx, m, task, status)
 	case errors.Is(waiting.Err(), context.DeadlineExceeded):
@@ -50,7 +52,7 @@ func (d *driver) obey(ctx context.Context, m *member, task *Task) (settled bool,
 	j := task.Job
 	if mustLeave(j) {
 		if !d.cancelSent {
-			err = m.Backend.Control(ctx, task, job.Cancel)
+			err = m.control(ctx, task, job.Cancel)
 			d.cancelSent = err == nil
 		}
 		return false, err
@@ -58,7 +60,7 @@ func (d *driver) obey(ctx context.Context, m *member, task *Task) (settled bool,
 	if j.Order == "" {
 		return false, nil
 	}
-	err = m.Backend.Control(ctx, task, j.Order)
+	err = m.control(ctx, task, j.Order)
 	if err == nil && j.Order == job.Withdraw {
 		return true, d.report(ctx, m, task, Ended(job.Errorf(job.QueueTime, "%s kept the job queued for over %s", m.Name, m.MaxQueueTime)))
 	}
@@ -74,4 +76,9 @@ func (d *driver) obey(ctx context.Context, m *member, task *Task) (settled bool,
 		}
 	})
 	return true, err
+}
+
+func (m *member) control(ctx context.Context, task *Task, action job.Action) error {
+	defer crashpoint.Around("backend", string(action))()
+	return m.Backend.Control(ctx, task, action)
 }

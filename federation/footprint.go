@@ -107,6 +107,9 @@ func (fp *footprint) addUnfinished(j *job.Job) {
 	if needsTending(j) {
 		fp.index(tendedIndex, id)
 	}
+	if len(j.AwaitsJobs) > 0 {
+		fp.index(followerIndex, id)
+	}
 	for _, earlier := range j.AwaitsJobs {
 		fp.index(afterIndex+string(earlier), id)
 		if sweep, _, isMember := earlier.InSweep(); isMember {
@@ -133,8 +136,12 @@ func (fp *footprint) addUnfinished(j *job.Job) {
 }
 
 func (fp *footprint) addActive(j *job.Job) {
-	fp.index(activeIndex, string(j.ID))
-	if attempt := j.Attempt(); holdsSlots(j.State) {
+	attempt := j.Attempt()
+	fp.counts[counter{activeCounters, attempt.Backend}] = 1
+	if fp.index(activeIndex+attempt.Backend, string(j.ID)); awaitsDriver(j) {
+		fp.index(handedIndex+attempt.Backend, string(j.ID))
+	}
+	if holdsSlots(j.State) {
 		fp.index(placedIndex+attempt.Backend, string(j.ID))
 		fp.addPlaced(j, attempt.Backend, attempt.Slots, attempt.Due)
 		if !attempt.Until.IsZero() && !isBooked(j) {

@@ -134,6 +134,7 @@ func (f *Federation) guardOnce(ctx context.Context, m *monitor, s *BackendSettin
 		f.log.Warn("a backend takes no new jobs", "backend", s.Name, "error", g.fault)
 	}
 	m.gauged.Store(g)
+	m.measured.ring()
 	f.log.Debug("a backend was measured", "backend", s.Name, "variables", g.variables)
 	f.placement.ring()
 	if settled && state == guard.Open {

@@ -28,6 +28,9 @@ const (
 // record is a backend's run of failed jobs. After enough of them it is set aside. When that time is up it
 // is given one job, and is back unless that fails too.
 type record struct {
+	// sharing keeps what is told to other replicas in order.
+	sharing sync.Mutex
+
 	mu       sync.Mutex
 	failures int
 	last     *job.Error
@@ -51,10 +54,15 @@ func (r *record) standing(now time.Time) (reason string, mayTry bool) {
 		count(r.failures, "job"), r.until.Format(time.TimeOnly), r.last.Message), due
 }
 
-func (r *record) clear() {
+func (f *Federation) clearRecord(ctx context.Context, m *member) {
+	r := &m.record
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	changes := r.failures > 0
 	r.failures, r.until, r.onTrial = 0, time.Time{}, false
+	r.mu.Unlock()
+	if changes {
+		f.shareRecord(ctx, m)
+	}
 }
 
 func (f *Federation) startTrial(r *record) {
@@ -65,15 +73,16 @@ func (f *Federation) startTrial(r *record) {
 }
 
 // judge counts how an attempt ended for or against its backend. What a job does to itself is neither.
-func (f *Federation) judge(attempt *job.Attempt, status Status) {
+func (f *Federation) judge(ctx context.Context, attempt *job.Attempt, status Status) {
 	config := f.current.Load()
 	m, failure := config.byName[attempt.Backend], status.Failure
 	switch {
 	case m == nil:
 	case failure == nil && status.ExitCode != nil:
-		m.record.clear()
+		f.clearRecord(ctx, m)
 	case failure == nil:
 	case failure.Code == job.Refused, failure.Code == job.SiteFailed && (attempt.Started.IsZero() || f.now().Sub(attempt.Started) < atOnce):
+		defer f.shareRecord(ctx, m)
 		r := &m.record
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -100,7 +109,7 @@ func (f *Federation) SetDrained(ctx context.Context, who certs.Identity, backend
 	case m == nil:
 		return job.Errorf(job.NotFound, "there is no backend %q", backend)
 	case !drained:
-		m.record.clear()
+		f.clearRecord(ctx, m)
 		f.placement.ring()
 	}
 	// The record makes the change conditional, and the counter lets placement read it with the slots.

@@ -1,8 +1,10 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"gridgate/certs"
@@ -70,18 +72,6 @@ func (a *appraiser) hold(ctx context.Context, b *bid, t *ticket, patience time.D
 			t.Until = offers[0].Expires
 		}
 	}
-	if b.users != nil || b.site.keepsCalendar() {
-		a.placing.Lock()
-		defer a.placing.Unlock()
-		now, err := a.lookOut(ctx)
-		if err != nil {
-			return err
-		}
-		// Nobody knows when the held slots will be given back, so they count as those of a job with no limit.
-		if v := now.vacancies[b.Name]; v == nil || !v.admits(a.job.Owner) || !v.fitsGap(now.at, &job.Spec{}, b.slots) {
-			return nil
-		}
-	}
 	j, claim := a.job, t.Claim
 	claim.Firm = true
 	s := stub{t.Until, &job.Job{Owner: j.Owner, VO: j.VO, Agent: j.Agent, Sender: j.Sender, Claim: &claim}}
@@ -89,17 +79,55 @@ func (a *appraiser) hold(ctx context.Context, b *bid, t *ticket, patience time.D
 	ceilings[holds] = most
 	batch := footprint{}.changeTo(s.footprint(t.ID), ceilings)
 	batch.Writes = []store.Write{{Key: keyOf(ticketKind, t.ID), Value: codec.Encode(&s)}}
-	err := a.store.Commit(ctx, batch)
-	if full, isFull := errors.AsType[*store.FullError](err); isFull && full.Count.Name == holds.name {
-		return tooMany
-	} else if isFull {
-		return nil
+	err := errTurnLost
+	for try := 0; try < maxTurns && errors.Is(err, errTurnLost); try++ {
+		err = a.storeHold(ctx, b, *batch)
 	}
-	if errors.Is(err, store.ErrConflict) {
-		return errTicketFirm
+	switch full, isFull := errors.AsType[*store.FullError](err); {
+	case isFull && full.Count.Name == holds.name:
+		return tooMany
+	case isFull, errors.Is(err, errTurnLost), errors.Is(err, errTaken):
+		return nil
 	}
 	t.Firm = err == nil
 	return err
+}
+
+// maxTurns bounds the tries of a hold that other replicas' decisions keep overtaking.
+const maxTurns = 16
+
+var (
+	errTaken    = errors.New("the slots have been taken")
+	errTurnLost = errors.New("another replica has decided first")
+)
+
+// storeHold commits a batch whose first write is the ticket's stub.
+func (a *appraiser) storeHold(ctx context.Context, b *bid, batch store.Batch) error {
+	if b.users != nil || b.site.keepsCalendar() {
+		a.placing.Lock()
+		defer a.placing.Unlock()
+		turn, err := a.takeTurn(ctx)
+		if err != nil {
+			return err
+		}
+		now, err := a.lookOut(ctx)
+		if err != nil {
+			return err
+		}
+		// Nobody knows when the held slots will be given back, so they count as those of a job with no limit.
+		if v := now.vacancies[b.Name]; v == nil || !v.admits(a.job.Owner) || !v.fitsGap(now.at, &job.Spec{}, b.slots) {
+			return errTaken
+		}
+		batch.Writes = slices.Concat(batch.Writes, turn)
+	}
+	if err := a.store.Commit(ctx, &batch); !errors.Is(err, store.ErrConflict) {
+		return err
+	}
+	_, err := a.store.Get(ctx, batch.Writes[0].Key)
+	if errors.Is(err, store.ErrNotFound) {
+		return errTurnLost
+	}
+	return cmp.Or(err, errTicketFirm)
 }
 
 // bidAgain is the offer for which a ticket was given, so that it can be made firm. It keeps the ticket's id and its

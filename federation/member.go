@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,13 +32,21 @@ type monitor struct {
 	latest atomic.Pointer[reading]
 	gauged atomic.Pointer[gauging]
 	record record
+	// measured rings when either has been stored by this replica.
+	measured alarm
+
+	mu sync.Mutex
+	// attended says that this replica takes the figures itself. deserted is why no replica does.
+	attended bool
+	deserted error
+
 	// probed is closed once the first probe has returned.
 	probed chan struct{}
 	// life ends when a reload replaces the Backend.
 	life  context.Context
 	close func()
-	// retire ends the probing of a backend that a reload has removed. Its jobs are still followed.
-	retire func()
+	// retired ends the probing of a backend that a reload has removed. Its jobs are still followed.
+	retired atomic.Bool
 }
 
 // reading is a backend's last good figures, and why they are stale if they are.
@@ -51,9 +60,7 @@ type reading struct {
 
 func (f *Federation) startMonitor(settings BackendSettings) *monitor {
 	life, cancel := context.WithCancel(f.life)
-	m := &monitor{probed: make(chan struct{}), life: life}
-	probing, stopProbing := context.WithCancel(life)
-	m.retire = stopProbing
+	m := &monitor{probed: make(chan struct{}), life: life, measured: newAlarm()}
 	m.latest.Store(&reading{stale: errors.New("it has not answered yet")})
 	m.gauged.Store(&gauging{})
 	if settings.isGauged() {
@@ -69,24 +76,61 @@ func (f *Federation) startMonitor(settings BackendSettings) *monitor {
 		return m
 	}
 	f.workers.Go(func() {
-		wait := f.probe(m, settings)
-		close(m.probed)
-		f.workers.Go(func() { f.standGuard(life, m, settings) }) // a removed backend's jobs still answer to it
-		for wait > 0 && sleep(probing, wait) {
-			wait = f.probe(m, settings)
+		// Also where another replica drives the backend, since offers and bookings may need what it finds.
+		due, probed := f.probe(life, m, settings), sync.OnceFunc(func() { close(m.probed) })
+		if f.replica == nil {
+			probed()
+		} else {
+			f.workers.Go(func() { f.mirror(m, settings.Name, probed) })
+		}
+		changed, remove := f.watchers.add(watchOf(settings.Name))
+		defer remove()
+		for life.Err() == nil {
+			if p := f.postOf(settings.Name); p != nil {
+				f.attend(p, m, settings, due)
+			} else {
+				changed.wait(life, 0)
+			}
 		}
 	})
 	return m
 }
 
+// attend probes and guards a backend for as long as it is driven here. The next probe is due after a wait.
+func (f *Federation) attend(p *post, m *monitor, settings BackendSettings, wait time.Duration) {
+	ctx, cancel := context.WithCancel(p.ctx)
+	defer context.AfterFunc(m.life, cancel)()
+	var helpers sync.WaitGroup
+	if f.replica != nil {
+		m.setAttended(true)
+		defer f.watchers.ring(watchOf(settings.Name))
+		defer m.setAttended(false)
+		wait = f.probe(ctx, m, settings)
+		helpers.Go(func() { f.publishFigures(ctx, m, settings.Name) })
+	}
+	helpers.Go(func() { f.standGuard(ctx, m, settings) }) // a removed backend's jobs still answer to it
+	for wait > 0 && sleep(ctx, wait) && !m.retired.Load() {
+		wait = f.probe(ctx, m, settings)
+	}
+	<-ctx.Done()
+	helpers.Wait()
+}
+
+func (m *monitor) setAttended(attended bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.attended = attended
+}
+
 // probe takes one reading, and returns how long to wait for the next.
-func (f *Federation) probe(m *monitor, settings BackendSettings) time.Duration {
-	ctx, cancel := context.WithTimeout(m.life, probeTimeout)
+func (f *Federation) probe(ctx context.Context, m *monitor, settings BackendSettings) time.Duration {
+	defer m.measured.ring()
+	asking, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	site, err := settings.Backend.Probe(ctx)
+	site, err := settings.Backend.Probe(asking)
 	last := m.latest.Load()
 	if err != nil {
-		if m.life.Err() == nil && (last.stale == nil || last.stale.Error() != err.Error()) {
+		if ctx.Err() == nil && (last.stale == nil || last.stale.Error() != err.Error()) {
 			f.log.Warn("backend is down", "backend", settings.Name, "error", err)
 		}
 		m.latest.Store(&reading{site: last.site, known: last.known, stale: err})

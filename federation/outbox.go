@@ -9,6 +9,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/crashpoint"
 )
 
 const (
@@ -180,5 +181,6 @@ func (f *Federation) sendNotice(ctx context.Context, protocol string, notice Not
 	}
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
 	defer cancel()
+	defer crashpoint.Around("callback")()
 	return notifier.Notify(ctx, notice)
 }

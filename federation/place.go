@@ -66,6 +66,8 @@ type round struct {
 	left map[job.ID]job.Money
 	// refusals holds, by owner and VO, what overspent has found.
 	refusals map[[2]string]*job.Error
+	// trials are the backends that were set aside, and have been given a job.
+	trials []*member
 	// retry is how soon time alone may let a job go. Zero means never.
 	retry time.Duration
 }
@@ -73,6 +75,12 @@ type round struct {
 func (f *Federation) placeRound(ctx context.Context, p *placer) (retry time.Duration, err error) {
 	f.placing.Lock()
 	defer f.placing.Unlock()
+	var turn []store.Write
+	if !f.calendars.isEmpty() || slices.ContainsFunc(f.current.Load().members, (*member).limitsUsers) {
+		if turn, err = f.takeTurn(ctx); err != nil {
+			return 0, err
+		}
+	}
 	o, err := f.lookOut(ctx)
 	if err != nil || o.site[waitingCounter] == 0 {
 		p.passed = nil
@@ -94,7 +102,10 @@ func (f *Federation) placeRound(ctx context.Context, p *placer) (retry time.Dura
 			p.passed[q.name] = cmp.Or(q.passedSince, r.at)
 		}
 	}
-	err = errors.Join(err, r.commit(ctx))
+	for _, m := range r.trials {
+		f.shareRecord(ctx, m)
+	}
+	err = errors.Join(err, r.commit(ctx, turn))
 	return r.retry, err
 }
 
@@ -113,12 +124,13 @@ func (r *round) throttled() bool {
 
 // commit stores the round in one batch. If that passed a ceiling, the next round's jobs are stored one by one, so that
 // one job's ceiling cannot stall all the others for good.
-func (r *round) commit(ctx context.Context) (err error) {
+func (r *round) commit(ctx context.Context, turn []store.Write) (err error) {
 	size := max(len(r.drafts), 1)
 	if r.singly {
 		size, r.singly = 1, false
 	}
 	for drafts := range slices.Chunk(r.drafts, size) {
+		drafts[0].beside = append(drafts[0].beside, turn...)
 		failed := r.write(ctx, drafts...)
 		if _, full := errors.AsType[*store.FullError](failed); full && size > 1 {
 			r.singly, r.retry = true, time.Millisecond
@@ -126,8 +138,12 @@ func (r *round) commit(ctx context.Context) (err error) {
 			err = errors.Join(err, failed)
 		}
 		for _, d := range drafts {
-			if failed == nil && d.State == job.StagingIn {
-				r.startDriver(d.Job, false)
+			if d.post == nil || (failed != nil && !errors.Is(failed, store.ErrUnsure)) {
+				continue
+			}
+			// With no post now, the next one finds the job.
+			if p := r.postOf(d.post.backend); p != nil {
+				p.drive(d.ID, d.Attempt().Token, failed == nil && p == d.post)
 			}
 		}
 	}
@@ -259,6 +275,7 @@ func (r *round) bind(d *draft, q *queue, a *appraiser, p *prospect) {
 		d.ceilings[counter{sweepCounters + q.Lane, costCounter}] = int64(*budget)
 	}
 	if p.onTrial {
+		r.trials = append(r.trials, p.member)
 		r.startTrial(&p.record)
 	}
 	if q.plan != nil {
@@ -274,6 +291,9 @@ func (r *round) launch(d *draft, q *queue, attempt job.Attempt) {
 		for name, n := range sharesOf(d.Job, attempt.Slots) {
 			r.placed[name] += n
 		}
+	}
+	if d.post = r.postOf(attempt.Backend); d.post != nil {
+		attempt.Fence = d.post.lease.Fence
 	}
 	d.State, d.Attempts, q.served = job.StagingIn, append(d.Attempts, attempt), true
 	r.throttle.AllowN(r.at, 1)

@@ -24,12 +24,25 @@ const (
 	leaseKind    = "lease"    // by account: a Lease
 	usageKind    = "usage"    // by a due entry of when it was recorded, and its id: a usage.Record
 	bookingKind  = "booking"  // by a reservation's id: a booking
+	replicaKind  = "replica"  // by its name: a presence
+	figuresKind  = "figures"  // by backend: its figures
+	failuresKind = "failures" // by backend: a sharedRecord
+	lessonKind   = "lesson"   // by an id: lessons
 	siteKind     = "site"     // "closed" exists while no jobs are accepted, and "drained/" + backend while that is; "memory" is the broker's
+	hostRecord   = "host/"    // + backend: a site record, with the host that it stays with
+
+	// A bell is the deletion of a record that never exists. It only shows in the feed.
+	handedBell = "handed" // by backend: an attempt awaits a driver
+	tendBell   = "tend"   // by job id: it needs tending
+	partedBell = "parted" // by a replica's name: it has given its leases back
 
 	allIndex        = "all"         // job ids, which sort by age
 	ownerIndex      = "owner/"      // + owner: job ids
 	waitingIndex    = "waiting/"    // + a line's opaque name: places in line
-	activeIndex     = "active"      // the ids of jobs that are placed and not final
+	activeIndex     = "active/"     // + backend: the ids of jobs that are placed there and not final
+	handedIndex     = "handed/"     // + backend: those of them that no driver has taken up
+	followerIndex   = "follower"    // the ids of jobs that await others
+	lessonIndex     = "lesson"      // the ids of lessons
 	outboxIndex     = "outbox"      // due entries
 	deadlineIndex   = "deadline"    // due entries
 	resourceIndex   = "resource/"   // + kind, a slash and the owner: resource ids
@@ -63,6 +76,7 @@ const (
 	drainedCounter    = "drained/"  // + backend: 1 while it is drained
 	resourceCounters  = "resources" // by owner: how many
 	ownerCounters     = "owner"     // by owner: unfinished jobs
+	activeCounters    = "active"    // by backend: the jobs in its active index
 	lineCounters      = "lines"     // by encoded line: its waiting jobs
 	spentCounters     = "spent/"    // + a budget holder's opaque name: see usage.Record.Charges
 	sweepCounters     = "sweep/"    // + a sweep's id: see memberCounter
@@ -84,6 +98,18 @@ const (
 )
 
 var closedKey, memoryKey = store.Key{Kind: siteKind, ID: "closed"}, store.Key{Kind: siteKind, ID: "memory"}
+
+// turnKey names the replica that last took a turn.
+var turnKey = store.Key{Kind: siteKind, ID: "turn"}
+
+func bell(kind, id string) store.Write {
+	return store.Write{Key: store.Key{Kind: kind, ID: id}, If: store.AnyVersion}
+}
+
+// isOutage reports whether the store itself is the trouble.
+func isOutage(err error) bool {
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrUnsure)
+}
 
 func keyOf(kind string, id job.ID) store.Key { return store.Key{Kind: kind, ID: string(id)} }
 

@@ -24,7 +24,7 @@ func (f *Federation) Renew(ctx context.Context, who certs.Identity, id job.ID, p
 	if err := f.installProxy(ctx, task.Workspace); err != nil || !atBackend(j.State) {
 		return err
 	}
-	return m.Backend.Control(ctx, task, job.Renew)
+	return m.control(ctx, task, job.Renew)
 }
 
 // RenewToken replaces the bearer token of each of a job's transfers that has one.

@@ -115,6 +115,12 @@ func (f *Federation) Keep(ctx context.Context, who certs.Identity, r Resource) e
 	return err
 }
 
+// Replace stores a resource without a Callback for its caller, in place of any with its id. The id must be the front's own choice.
+func (f *Federation) Replace(ctx context.Context, who certs.Identity, r Resource) error {
+	r.Owner, r.Callback = who.Name, nil
+	return f.replaceResource(ctx, r.ID, func(*Resource) (*Resource, error) { return &r, nil })
+}
+
 // Resource returns one to its owner. Not even an admin sees another's.
 func (f *Federation) Resource(ctx context.Context, who certs.Identity, kind string, id job.ID) (*Resource, error) {
 	r, _, err := f.loadResource(ctx, id)

@@ -32,7 +32,7 @@ func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID)
 		d.Deadline, d.ceilings = time.Time{}, f.jobCeilings(d.Owner)
 		if failure != nil && failure.Code == job.StageOutFailed && d.Attempt() != nil {
 			// A new token, so that the attempt's old driver cannot go on beside the new one.
-			d.State, d.Attempt().Token = job.StagingOut, token
+			d.State, d.Attempt().Token, d.Attempt().Fence = job.StagingOut, token, 0
 			return nil
 		}
 		if err := f.checkBudgets(ctx, d.Owner, d.VO); err != nil {
@@ -42,13 +42,7 @@ func (f *Federation) Restart(ctx context.Context, who certs.Identity, id job.ID)
 		f.holdOrRelease(d.Job)
 		return nil
 	})
-	if err != nil {
-		return nil, explainFull(err)
-	}
-	if j.State == job.StagingOut {
-		f.startDriver(j, true)
-	}
-	return j, nil
+	return j, explainFull(err)
 }
 
 // checkSweepGoesOn refuses a member whose sweep would only cancel it again.

@@ -147,6 +147,9 @@ func (f *Federation) Availability(ctx context.Context, who certs.Identity, queue
 	}
 	managers = append(managers, config.linkManagers()...)
 	answers := f.askSites(ctx, config, managers, window)
+	if err := f.catchUp(ctx); err != nil {
+		return nil, err
+	}
 	o, err := f.lookOut(ctx)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 // schedule works through an index of due entries. Its handler must move or remove the job's entry.
 type schedule struct {
 	*Federation
+	tenure  *tenure
 	index   string
 	changed alarm
 	width   int
@@ -20,8 +21,8 @@ type schedule struct {
 	busy map[job.ID]bool
 }
 
-func (f *Federation) runSchedule(ctx context.Context, index string, changed alarm, width int, handle func(context.Context, job.ID) error) {
-	s := &schedule{Federation: f, index: index, changed: changed, width: width, handle: handle, busy: map[job.ID]bool{}}
+func (f *Federation) runSchedule(t *tenure, index string, changed alarm, width int, handle func(context.Context, job.ID) error) {
+	ctx, s := t.ctx, &schedule{Federation: f, tenure: t, index: index, changed: changed, width: width, handle: handle, busy: map[job.ID]bool{}}
 	for {
 		wait, err := s.startDue(ctx)
 		if err != nil {
@@ -52,7 +53,7 @@ func (s *schedule) startDue(ctx context.Context) (time.Duration, error) {
 		}
 		if !s.busy[id] {
 			s.busy[id] = true
-			s.workers.Go(func() { s.work(ctx, id) })
+			s.tenure.work(func(ctx context.Context) { s.work(ctx, id) })
 		}
 	}
 	return 0, nil

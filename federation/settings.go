@@ -46,6 +46,9 @@ type BackendSettings struct {
 	Backend Backend
 	// Retired takes no jobs and is not probed, like one that was removed, but its jobs are followed after a restart too.
 	Retired bool
+	// HostBound says that only replicas on one host can drive it: Host, or if that is empty the first that had it.
+	HostBound bool
+	Host      string
 	// MaxQueued is how many slots' worth of jobs may wait at the backend. Nil leaves it to the backend's kind.
 	MaxQueued *int
 	// MaxQueueTime is how long a job stays queued there while another backend has room. Zero means for ever.
@@ -121,9 +124,10 @@ func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
 		if next.byName[name].monitor != m.monitor {
 			m.close()
 		} else if !slices.Contains(next.members, next.byName[name]) {
-			m.retire()
+			m.retired.Store(true)
 		}
 	}
 	f.placement.ring()
 	f.pruning.ring()
+	f.duties.review.ring()
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gridgate/federation/job"
+	"gridgate/internal/crashpoint"
 )
 
 // maxUnsure is how long a backend may leave a submit unanswered before the job is given up as lost.
@@ -86,9 +87,14 @@ func (d *driver) submit(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return d.abandonIfStopped(ctx, j, err)
 	}
+	// The job may have run under another replica, and have been cleaned away, while this one was paused.
+	if err := d.post.check(); err != nil {
+		return err
+	}
 	task.Resubmitted, d.submitted, d.handedOver = d.submitted, true, d.now()
+	after := crashpoint.Around("backend submit")
 	status, err := m.Backend.Submit(ctx, task)
-	if err == nil {
+	if after(); err == nil {
 		return d.report(ctx, m, task, status)
 	}
 	if d.unsureSince.IsZero() {
@@ -171,13 +177,15 @@ func (d *driver) fetchInputs(ctx context.Context, w *Workspace) (*job.Error, err
 			continue
 		}
 		transfers.Go(func() error {
-			if err := config.Stager.Fetch(fetching, w, input, &budget); err != nil {
+			after := crashpoint.Around("stage in")
+			err := config.Stager.Fetch(fetching, w, input, &budget)
+			if after(); err != nil {
 				return blame(err, job.StageInFailed, w.roleOf(input, "stage_in"))
 			}
 			if input.Creation == job.Overwrite {
 				return nil
 			}
-			_, err := d.change(ctx, func(j *job.Job) { setProgress(&j.Inputs, i, job.Progress{Done: true}) })
+			_, err = d.change(ctx, func(j *job.Job) { setProgress(&j.Inputs, i, job.Progress{Done: true}) })
 			return err
 		})
 	}

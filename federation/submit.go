@@ -57,6 +57,16 @@ func maySubmit(who certs.Identity) error {
 
 // Submit accepts a job. It returns only once the job is durable.
 func (f *Federation) Submit(ctx context.Context, who certs.Identity, submission Submission) (*job.Job, error) {
+	j, err := f.accept(ctx, who, submission)
+	// A caller with a key may be repeating a submission that was accepted, and must not take the job elsewhere.
+	if errors.Is(err, store.ErrUnavailable) && submission.Key == "" {
+		f.log.Warn("a job was refused", "owner", who.Name, "error", err)
+		return nil, job.Errorf(job.Closed, "%s", job.AsError(err).Message)
+	}
+	return j, err
+}
+
+func (f *Federation) accept(ctx context.Context, who certs.Identity, submission Submission) (*job.Job, error) {
 	if err := maySubmit(who); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
+	"gridgate/internal/crashpoint"
 )
 
 const (
@@ -105,6 +106,7 @@ func (f *Federation) prepareParts(ctx context.Context, b *booking) (err error) {
 	}
 	errs := f.eachChanged(ctx, b, func(ctx context.Context, site Reserver, hold *Hold, h *held) error {
 		hold.Repeated = repeated
+		defer crashpoint.Around("backend prepare")()
 		handle, err := site.Prepare(ctx, hold)
 		h.Handle = cmp.Or(handle, h.Handle)
 		return err
@@ -175,7 +177,10 @@ func (b *booking) abort(failure *job.Error) {
 
 // commitParts carries out a stored decision. If one part is lost, all the others are released.
 func (f *Federation) commitParts(ctx context.Context, b *booking) error {
-	errs := f.eachChanged(ctx, b, func(ctx context.Context, site Reserver, hold *Hold, _ *held) error { return site.Commit(ctx, hold) })
+	errs := f.eachChanged(ctx, b, func(ctx context.Context, site Reserver, hold *Hold, _ *held) error {
+		defer crashpoint.Around("backend commit")()
+		return site.Commit(ctx, hold)
+	})
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -305,6 +310,7 @@ func (f *Federation) payDebts(ctx context.Context, b *booking) error {
 }
 
 func (f *Federation) pay(ctx context.Context, b *booking, d *debt) error {
+	defer crashpoint.Around("backend unbook")()
 	site, err := f.reserverOf(d.Part.Part)
 	switch hold := f.holdOf(b, d.Part, d.Try, d.From, d.To); {
 	case site == nil && d.Begun && d.Part.Link != "":

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"gridgate/federation/job"
 	"gridgate/internal/codec"
+	"gridgate/internal/crashpoint"
 	"gridgate/internal/store"
 	"gridgate/internal/usage"
 )
@@ -32,7 +34,9 @@ type draft struct {
 	entries []store.Entry
 	// ceilings bounds the counters that the change raises.
 	ceilings map[counter]int64
-	forget   bool
+	// post is where a new attempt will be driven, if that is here.
+	post   *post
+	forget bool
 }
 
 func newDraft(j *job.Job, version uint64) *draft {
@@ -68,13 +72,19 @@ func (f *Federation) update(ctx context.Context, id job.ID, change func(*draft) 
 // write is the one place that stores jobs. They stand or fall together.
 func (f *Federation) write(ctx context.Context, drafts ...*draft) error {
 	var batch store.Batch
-	counted := map[counter]int{}
+	counted, handed := map[counter]int{}, map[string]bool{}
 	for _, d := range drafts {
 		part, err := f.prepare(d)
 		if err != nil {
 			return err
 		}
 		batch.Writes, batch.Unindex, batch.Index = append(batch.Writes, part.Writes...), append(batch.Unindex, part.Unindex...), append(batch.Index, part.Index...)
+		if d.post != nil && !slices.Contains(batch.Leases, d.post.lease) {
+			batch.Leases = append(batch.Leases, d.post.conditions()...)
+		}
+		if !d.forget && awaitsDriver(d.Job) && !handed[d.Attempt().Backend] {
+			batch.Writes, handed[d.Attempt().Backend] = append(batch.Writes, bell(handedBell, d.Attempt().Backend)), true
+		}
 		for _, count := range part.Counts {
 			if i, known := counted[counter{count.Group, count.Name}]; known {
 				batch.Counts[i].Delta, batch.Counts[i].Max = batch.Counts[i].Delta+count.Delta, max(batch.Counts[i].Max, count.Max)
@@ -83,14 +93,15 @@ func (f *Federation) write(ctx context.Context, drafts ...*draft) error {
 			}
 		}
 	}
-	if err := f.store.Commit(ctx, &batch); err != nil {
+	after := crashpoint.Around("store", jobKind, string(cmp.Or(drafts[0].from, "new")), "to", string(drafts[0].State))
+	err := f.store.Commit(ctx, &batch)
+	if after(); err != nil {
 		return err
 	}
 	for _, d := range drafts {
 		if d.State != d.from || d.Paused != d.wasPaused {
 			f.logState(d.Job)
 		}
-		f.wakeOthers(context.WithoutCancel(ctx), d)
 	}
 	return nil
 }
@@ -122,6 +133,9 @@ func (f *Federation) prepare(d *draft) (*store.Batch, error) {
 	after.entries = append(after.entries, d.entries...)
 	batch := d.before.changeTo(after, d.ceilings)
 	batch.Writes = append([]store.Write{record}, d.beside...)
+	if !d.forget && (needsTending(d.Job) || (isTogether(d.Job) && d.State.Final() && d.State != d.from)) {
+		batch.Writes = append(batch.Writes, bell(tendBell, string(d.ID)))
+	}
 	if accounts {
 		f.addUsage(batch, usage.OfAttempt(d.Job))
 	}

@@ -68,6 +68,7 @@ type Server struct {
 // NewServer makes a Server.
 func NewServer(options Options) *Server {
 	s := &Server{options: options, jobs: options.Federation, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
+	s.proxies.jobs, s.proxies.log = s.jobs, s.log
 	s.gsi = s.handshaker(options.Auth.Certificate)
 	return s
 }

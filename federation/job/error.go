@@ -69,11 +69,20 @@ func (e *Error) In(field string) *Error {
 
 func (e *Error) Error() string { return e.Message }
 
+// outage is an error that passes by itself, and has words for users. It is no Error, since it settles nothing.
+type outage interface {
+	error
+	Outage() string
+}
+
 // AsError finds the *Error in err, which must not be nil. Any other error may hold what users should not
 // see, so it becomes a plain Internal one: log the original.
 func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
+	}
+	if outage, ok := errors.AsType[outage](err); ok {
+		return Errorf(Internal, "%s", outage.Outage())
 	}
 	return Errorf(Internal, "the gateway could not complete the request; its log has the cause")
 }

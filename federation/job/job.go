@@ -134,6 +134,10 @@ type Attempt struct {
 	Backend string `json:"backend"`
 	// Token is stored before the backend hears of the attempt, and lets it run at most once.
 	Token string `json:"token"`
+	// Fence is that of the lease under which it is driven, or zero before it is. Contested says that it was taken over
+	// from a replica that may still be about to submit it.
+	Fence     uint64 `json:"fence,omitempty"`
+	Contested bool   `json:"contested,omitempty"`
 	// Handle is the backend's own name for it.
 	Handle string `json:"handle,omitempty"`
 	Slots  int    `json:"slots"`

@@ -46,6 +46,11 @@ func (c Client) Drain(ctx context.Context, drainage Drainage) (federation.Snapsh
 	return call[federation.Snapshot](ctx, c, "drain", drainage)
 }
 
+// Replicas lists those that are running.
+func (c Client) Replicas(ctx context.Context) ([]federation.ReplicaStatus, error) {
+	return call[[]federation.ReplicaStatus](ctx, c, "replicas", struct{}{})
+}
+
 // Leases lists the pool accounts that are taken.
 func (c Client) Leases(ctx context.Context) ([]federation.Lease, error) {
 	return call[[]federation.Lease](ctx, c, "leases", struct{}{})

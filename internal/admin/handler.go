@@ -65,6 +65,9 @@ func NewHandler(f *federation.Federation, whois func(context.Context, string) ce
 	route(routes, "site", func(ctx context.Context, _ certs.Identity, _ struct{}) (federation.Snapshot, error) {
 		return f.Site(ctx)
 	})
+	route(routes, "replicas", func(ctx context.Context, _ certs.Identity, _ struct{}) ([]federation.ReplicaStatus, error) {
+		return f.Replicas(ctx)
+	})
 	route(routes, "whois", func(ctx context.Context, _ certs.Identity, text string) (certs.Explanation, error) {
 		return whois(ctx, text), nil
 	})

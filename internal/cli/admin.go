@@ -57,6 +57,7 @@ func adminCommand() *cobra.Command {
 	}
 	verb("job ID", "Show one job with its history", "job 1l3kq8e2p0a-9ck2v7ha", cobra.ExactArgs(1), call.job)
 	verb("backends", "Show each backend's health and slots", "backends --json", cobra.NoArgs, call.backends)
+	verb("replicas", "Show the running replicas, and which backends each drives", "replicas", cobra.NoArgs, call.replicas)
 	verb("drain NAME", "Keep new jobs off a backend, and let those that it has run on", "drain cluster", cobra.ExactArgs(1), call.drain(true))
 	verb("resume NAME", "Bring back a backend that is drained or set aside", "resume cluster", cobra.ExactArgs(1), call.drain(false))
 	verb("whois DN|FILE|TOKEN", "Explain how a name, a token, or the proxy or token in a file is mapped", "whois /tmp/x509up_u1000", cobra.ExactArgs(1), call.whois)
@@ -128,6 +129,21 @@ func (c *adminCall) backends(ctx context.Context) error {
 		return err
 	}
 	return c.printSite(site)
+}
+
+func (c *adminCall) replicas(ctx context.Context) error {
+	replicas, err := c.Replicas(ctx)
+	if err != nil {
+		return err
+	}
+	if c.asJSON {
+		return printJSON(c.out, replicas)
+	}
+	rows := [][]string{{"NAME", "HOST", "STARTED", "LEADS", "DRIVES"}}
+	for _, r := range replicas {
+		rows = append(rows, []string{r.Name, r.Host, r.Started.Local().Format(time.DateTime), map[bool]string{true: "yes", false: "no"}[r.Leads], strings.Join(r.Drives, ",")})
+	}
+	return printTable(c.out, rows)
 }
 
 func (c *adminCall) drain(drained bool) func(context.Context) error {

@@ -17,6 +17,8 @@ type Backend struct {
 	Type string `yaml:"type,omitempty"`
 	// Publish shows the backend as a queue in LDAP and in the MDS4 index, and to strangers over BES.
 	Publish bool `yaml:"publish,omitempty"`
+	// OnHost is the host whose replicas drive a backend that is bound to one. By default that is the first to have it.
+	OnHost string `yaml:"on_host,omitempty"`
 	// Env is added to each job's environment.
 	Env          map[string]string `yaml:"env,omitempty"`
 	Applications []Application     `yaml:"applications,omitempty"`
@@ -71,11 +73,14 @@ type kind struct {
 var (
 	commonKeys = append([]string{"name", "type", "publish", "env", "applications", "runtimes", "max_queued", "limits", "guard"}, attributeKeys...)
 	queueKeys  = []string{"max_queue_time", "queue", "poll"}
-	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher", "job_limits"}, check: checkNoQueue}}, clusterKinds, gridKinds)
+	kinds      = joined(map[string]kind{Fork: {keys: []string{"slots", "mpi_launcher", "job_limits", "on_host"}, check: checkNoQueue}}, clusterKinds, gridKinds)
 
 	// backendName admits what a GRAM service, an RSL literal and an LDAP name can all hold.
 	backendName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 )
+
+// HostBound reports whether its jobs can be followed only from the host that started them.
+func (b *Backend) HostBound() bool { return slices.Contains(kinds[b.Type].keys, "on_host") }
 
 func joined(all map[string]kind, more ...map[string]kind) map[string]kind {
 	for _, some := range more {

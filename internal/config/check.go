@@ -24,6 +24,9 @@ func (c *Config) check(f *faults) {
 		}
 	}
 	c.Store.check(f)
+	if c.Replica != "" && !backendName.MatchString(c.Replica) {
+		f.add("replica", "%q must start with a letter or digit, and hold at most 63 of those, dots, hyphens and underscores", c.Replica)
+	}
 	f.oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error")
 	f.oneOf("log.format", c.Log.Format, "text", "json")
 	f.atLeast("staging.transfers", int64(c.Staging.Transfers), 1)

@@ -26,7 +26,7 @@ var (
 		keys:  []string{"url", "edition", "factory_type", "credential", "storage_url", "info_url", "slots", "queue", "poll", "charge_account"},
 		check: checkWSGRAM,
 	}
-	gridWayKind = kind{keys: []string{"gw_location", "requirements", "tools_env", "poll", "command_timeout"}, check: checkGridWay}
+	gridWayKind = kind{keys: []string{"gw_location", "on_host", "requirements", "tools_env", "poll", "command_timeout"}, check: checkGridWay}
 	driverKind  = kind{
 		keys:  []string{"drivers", "url", "storage_url", "slots", "queue", "poll", "charge_account", "tools_env", "command_timeout"},
 		check: checkDriver,

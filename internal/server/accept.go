@@ -16,8 +16,8 @@ type connHandler func(conn net.Conn, refusal string)
 // serveConns accepts connections until the gateway stops.
 func (s *Server) serveConns(listeners []net.Listener, serve connHandler) {
 	for _, listener := range listeners {
-		context.AfterFunc(s.life, func() { listener.Close() })
-		s.workers.Go(func() { s.accept(s.public(listener), serve) })
+		context.AfterFunc(s.listening, func() { listener.Close() })
+		s.requests.Go(func() { s.accept(s.public(listener), serve) })
 	}
 }
 
@@ -32,7 +32,7 @@ func (s *Server) accept(listener net.Listener, serve connHandler) {
 			time.Sleep(acceptRetry)
 			continue
 		}
-		s.workers.Go(func() {
+		s.requests.Go(func() {
 			defer conn.Close()
 			var refusal string
 			if counted, ok := conn.(*countedConn); ok {

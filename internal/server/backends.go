@@ -69,6 +69,7 @@ func (g *generation) settingsOf(b config.Backend, backend federation.Backend) fe
 		Name: b.Name, Type: b.Type, Backend: backend, Retired: b.Gone, Env: map[string]string{}, Batch: b.Batch,
 		MaxRunning: b.MaxRunning, Attributes: attributesOf(&b.Attributes), MaxQueued: b.MaxQueued, MaxQueueTime: time.Duration(b.MaxQueueTime),
 	}
+	settings.HostBound, settings.Host = b.HostBound(), b.OnHost
 	settings.Admission, settings.Guard = admissionOf(&b.Limits), guardOf(b.Guard)
 	if b.Type == config.Fork {
 		settings.Env["X509_CERT_DIR"] = g.config.TLS.CADir // for grid tools inside a job

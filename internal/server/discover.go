@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -39,18 +38,23 @@ type discovery struct {
 
 // recallSites adds the backends that earlier runs have found to the first generation.
 func (s *Server) recallSites(ctx context.Context, jobs store.Store, g *generation) (*generation, error) {
-	s.discovery = discovery{store: jobs, file: g.config, sites: map[string][]config.Site{}, stop: func() {}}
+	sites, version, err := readSites(ctx, jobs)
+	if s.discovery = (discovery{store: jobs, file: g.config, sites: sites, stop: func() {}}); err != nil || version == store.Absent {
+		return g, err
+	}
+	return s.load(g.config.With(sites), g)
+}
+
+func readSites(ctx context.Context, jobs store.Store) (sites map[string][]config.Site, version uint64, err error) {
+	sites = map[string][]config.Site{}
 	record, err := jobs.Get(ctx, sitesKey)
-	if errors.Is(err, store.ErrNotFound) {
-		return g, nil
-	}
 	if err == nil {
-		err = json.Unmarshal(record.Value, &s.discovery.sites)
+		err = json.Unmarshal(record.Value, &sites)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the discovered sites: %w", err)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, 0, fmt.Errorf("reading the discovered sites: %w", err)
 	}
-	return s.load(g.config.With(s.discovery.sites), g)
+	return sites, record.Version, nil
 }
 
 // discoverLocked replaces the readers. It returns a channel for each, which is closed after its first reading.
@@ -117,13 +121,17 @@ func (s *Server) adopt(ctx context.Context, name string, listed []bdii.Element, 
 	listed = slices.DeleteFunc(slices.Clone(listed), func(e bdii.Element) bool {
 		return slices.Contains(own, e.Address) || slices.Index(e.Gateways, snapshot.Gateways[0]) == 0
 	})
-	sites := maps.Clone(d.sites)
-	if sites[name] = mergeSites(d.sites[name], byContact(listed), before); slices.Equal(sites[name], d.sites[name]) {
+	// Another replica may have found sites that this one never saw listed.
+	sites, version, err := readSites(ctx, d.store)
+	if err != nil {
+		return err
+	}
+	if sites[name] = mergeSites(sites[name], byContact(listed), before); slices.Equal(sites[name], d.sites[name]) {
 		return nil
 	}
 	value, err := json.Marshal(sites)
 	if err == nil {
-		err = d.store.Commit(ctx, &store.Batch{Writes: []store.Write{{Key: sitesKey, If: store.AnyVersion, Value: value}}})
+		err = d.store.Commit(ctx, &store.Batch{Writes: []store.Write{{Key: sitesKey, If: version, Value: value}}})
 	}
 	if err == nil {
 		err = s.applyLocked(ctx, d.file.With(sites))

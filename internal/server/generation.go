@@ -153,6 +153,7 @@ func fixedKeysChanged(old, next *config.Config) (keys []string) {
 		{"session_dir", old.SessionDir == next.SessionDir},
 		{"secret_file", old.SecretFile == next.SecretFile},
 		{"staging.cache.dir", old.Staging.Cache.Dir == next.Staging.Cache.Dir},
+		{"replica", old.Replica == next.Replica},
 		{"user", old.User == next.User},
 		{"allow_same_account", old.AllowSameAccount == next.AllowSameAccount},
 		{"store", reflect.DeepEqual(old.Store, next.Store)},

@@ -3,7 +3,6 @@ package server
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"gridgate/certs"
@@ -43,7 +42,7 @@ func openDriver(g *generation, b config.Backend) (federation.Backend, error) {
 	return driver.New(driver.Options{
 		Execution: b.Drivers.Execution, Transfer: b.Drivers.Transfer, Information: b.Drivers.Information, Env: env,
 		Contact: b.URL, Queue: b.Queue, StorageURL: b.StorageURL, Slots: slotsOf(b),
-		Spool: filepath.Join(g.config.DataDir, "drivers"), MaxBytes: int64(g.config.Limits.StagedBytes),
+		Spool: spoolOf(g.config), MaxBytes: int64(g.config.Limits.StagedBytes),
 		Poll: time.Duration(b.Poll), Timeout: time.Duration(b.CommandTimeout), Log: g.log.With("backend", b.Name),
 	})
 }

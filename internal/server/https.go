@@ -121,8 +121,8 @@ func (s *Server) serveHTTP(server *http.Server, listeners []net.Listener) {
 			}
 		})
 	}
-	s.workers.Go(func() {
-		<-s.life.Done()
+	s.requests.Go(func() {
+		<-s.listening.Done()
 		draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
 		if server.Shutdown(draining) != nil {

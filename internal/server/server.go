@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"gridgate/certs"
 	"gridgate/federation"
@@ -25,6 +26,9 @@ import (
 
 // readyKeys is how many delegation keys are made ahead.
 const readyKeys = 3
+
+// stopGrace lets a request that is under way succeed, so that a rolling restart fails none. Long polls take all of it.
+const stopGrace = time.Second
 
 // Server is a running gateway.
 type Server struct {
@@ -41,10 +45,10 @@ type Server struct {
 	reloading sync.Mutex
 	discovery discovery
 
-	// life ends when the gateway stops taking requests.
-	life    context.Context
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	// listening ends when the gateway stops taking requests, and life when those under way are cut short.
+	listening, life     context.Context
+	stopListening, stop context.CancelFunc
+	requests, workers   sync.WaitGroup
 	// closers run last to first.
 	closers []func()
 }
@@ -53,6 +57,7 @@ type Server struct {
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, error) {
 	s := &Server{log: log, audit: audit.Log{Errors: log}, keys: certs.NewKeyPool(readyKeys)}
 	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.listening, s.stopListening = context.WithCancel(s.life)
 	if err := s.start(ctx, cfg); err != nil {
 		s.Close()
 		return nil, err
@@ -95,8 +100,11 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return fmt.Errorf("staging.cache.dir: %w", err)
 	}
+	if err := makeSharedSpool(cfg); err != nil {
+		return err
+	}
 	if cfg.User != "" {
-		if err := runas.DropTo(cfg.User, cfg.DataDir, cfg.StoreFile(), cfg.LockFile(), cfg.SecretFile, cfg.AdminSocket(), cached); err != nil {
+		if err := runas.DropTo(cfg.User, cfg.DataDir, cfg.StoreFile(), cfg.LockFile(), cfg.SecretFile, cfg.AdminSocket(), spoolOf(cfg), cached); err != nil {
 			return err
 		}
 	}
@@ -111,7 +119,7 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	s.closers = append(s.closers, g.cache.Close)
 
 	s.federation, err = federation.Open(ctx, federation.Options{
-		Store: jobs, Accounts: s.accounts, Secret: box, Disks: []string{cfg.DataDir, cfg.SessionDir}, Log: s.log,
+		Store: jobs, Accounts: s.accounts, Secret: box, Disks: []string{cfg.DataDir, cfg.SessionDir}, Log: s.log, Replica: replicaOf(cfg),
 	}, s.settings(g))
 	if err != nil {
 		return err
@@ -177,6 +185,9 @@ func (s *Server) Wait(ctx context.Context) error {
 
 // Close stops the gateway, and leaves its jobs running.
 func (s *Server) Close() {
+	s.stopListening()
+	defer time.AfterFunc(stopGrace, s.stop).Stop()
+	s.requests.Wait()
 	s.stop()
 	s.workers.Wait()
 	for _, closer := range slices.Backward(s.closers) {

@@ -46,13 +46,22 @@ var (
 	ErrFenced   = errors.New("another holder has the lease")
 	ErrGap      = errors.New("the change feed no longer reaches back that far")
 	ErrClosed   = errors.New("the store is closed")
-	// ErrUnavailable says that the store is down or full, and has done nothing.
-	ErrUnavailable = errors.New("the store is not available")
-	// ErrUnsure says that a write was sent, and its outcome could not be learnt.
-	ErrUnsure = errors.New("the store has not said whether it took the write")
 	// ErrDamaged says that what the store holds cannot be read.
 	ErrDamaged = errors.New("the store is damaged")
+	// ErrUnavailable says that the store is down or full, and has done nothing.
+	ErrUnavailable = error(outage{"the store is not available", "its store is down or full"})
+	// ErrUnsure says that a write was sent, and its outcome could not be learnt.
+	ErrUnsure = error(outage{"the store has not said whether it took the write", "its store has stopped answering, so the request may or may not have taken effect"})
 )
+
+type outage struct{ text, cause string }
+
+func (o outage) Error() string { return o.text }
+
+// Outage is what users are told.
+func (o outage) Outage() string {
+	return "the site is unavailable, since " + o.cause + ": try again later"
+}
 
 // Key names a record. Kinds, indexes and counter groups hold no NUL.
 type Key struct{ Kind, ID string }

@@ -66,7 +66,7 @@ func New(options Options) (*Backend, error) {
 		return nil, fmt.Errorf("storage_url: %q is not a URL", options.StorageURL)
 	}
 	if strings.ContainsAny(options.Spool, " \t\n%") {
-		return nil, fmt.Errorf("drivers cannot be given the folder %q: choose a data_dir with no space or %% in it", options.Spool)
+		return nil, fmt.Errorf("drivers cannot be given the folder %q: choose a data_dir and a session_dir with no space or %% in it", options.Spool)
 	}
 	b := &Backend{options: options, host: host, storage: storage, transfers: semaphore.NewWeighted(maxTransfers), attempts: map[string]*attempt{}}
 	of := func(role string, command []string, first, blanks string) *program {
@@ -89,6 +89,15 @@ func (b *Backend) Close() error {
 	for _, p := range []*program{b.execution, b.transfer, b.information} {
 		p.close()
 	}
+	return nil
+}
+
+// Vacate implements federation.Resident. The execution driver ends, since it would go on following its jobs.
+func (b *Backend) Vacate() error {
+	b.execution.stop()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	clear(b.attempts)
 	return nil
 }
 

@@ -97,6 +97,16 @@ func (p *program) running(ctx context.Context) (*process, error) {
 	return next, nil
 }
 
+// stop ends the present run. The next call starts another.
+func (p *program) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.current != nil {
+		p.current.kill()
+		<-p.current.dead
+	}
+}
+
 func (p *program) start() (*process, error) {
 	life, kill := context.WithCancel(context.Background())
 	run := &process{program: p, kill: kill, dead: make(chan struct{}), waiting: map[string]chan reply{}, owners: map[string]*attempt{}}

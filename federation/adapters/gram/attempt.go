@@ -61,6 +61,7 @@ func (b *Backend) attemptOf(task *federation.Task) *attempt {
 	if a == nil {
 		a = &attempt{Backend: b, poked: make(chan struct{}, 1)}
 		b.attempts[task.Token] = a
+		b.busy.Store(true)
 		defer b.gass.announce()
 	}
 	a.latest.Store(task)

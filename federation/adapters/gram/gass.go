@@ -124,12 +124,32 @@ func (g *gassServer) leave(b *Backend) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.backends = slices.DeleteFunc(g.backends, func(other *Backend) bool { return other == b })
-	if g.closed = len(g.backends) == 0; !g.closed || g.server == nil {
+	if g.closed = len(g.backends) == 0; !g.closed {
+		return nil
+	}
+	return g.stopLocked()
+}
+
+// vacate frees the port unless a backend has a job, so that a balancer leads the site to the replica that has.
+func (g *gassServer) vacate() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if slices.ContainsFunc(g.backends, func(b *Backend) bool { return b.busy.Load() }) {
+		return nil
+	}
+	g.failed = false
+	return g.stopLocked()
+}
+
+// stopLocked needs g.mu.
+func (g *gassServer) stopLocked() error {
+	server := g.server
+	if g.server = nil; server == nil {
 		return nil
 	}
 	// The server may not have taken the listener over yet.
 	g.listener.Close()
-	if err := g.server.Close(); !errors.Is(err, net.ErrClosed) {
+	if err := server.Close(); !errors.Is(err, net.ErrClosed) {
 		return err
 	}
 	return nil

@@ -70,6 +70,8 @@ type Backend struct {
 	// tried is when a dry run last passed.
 	tried atomic.Pointer[time.Time]
 	calls chan struct{}
+	// busy says that it has had a job since it was last vacated.
+	busy atomic.Bool
 
 	mu       sync.Mutex
 	attempts map[string]*attempt
@@ -111,6 +113,15 @@ func New(options Options) (b *Backend, err error) {
 
 // Close stops listening, unless another backend shares the listener.
 func (b *Backend) Close() error { return b.gass.leave(b) }
+
+// Vacate implements federation.Resident.
+func (b *Backend) Vacate() error {
+	b.mu.Lock()
+	clear(b.attempts)
+	b.busy.Store(false)
+	b.mu.Unlock()
+	return b.gass.vacate()
+}
 
 // call makes one request as the gateway.
 func (b *Backend) call(ctx context.Context, request func(context.Context, *client.Client) error) error {
@@ -204,7 +215,9 @@ func (b *Backend) Control(ctx context.Context, task *federation.Task, action job
 	case job.Withdraw:
 		return b.attemptOf(task).withdraw(ctx, task)
 	case job.Renew:
-		b.attemptOf(task)
+		if a := b.find(task.Token); a != nil { // any replica may call
+			a.latest.Store(task)
+		}
 		return nil
 	}
 	return job.Errorf(job.Unsupported, "a job at a GRAM site cannot be told to %s", action)
