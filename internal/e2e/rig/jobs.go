@@ -12,7 +12,12 @@ import (
 	"gridgate/internal/usage"
 )
 
-func (g *Gateway) admin() admin.Client { return admin.Client{Socket: g.Config.AdminSocket()} }
+func (g *Gateway) admin() admin.Client {
+	if i := slices.IndexFunc(g.replicas, (*Gateway).Running); i >= 0 {
+		return g.replicas[i].admin()
+	}
+	return admin.Client{Socket: g.Config.AdminSocket()}
+}
 
 // Job is a job as an admin sees it.
 func (g *Gateway) Job(id job.ID) admin.Detail {

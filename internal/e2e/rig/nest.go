@@ -13,12 +13,18 @@ import (
 // Sibling starts another gateway, with the same CA and users.
 func (g *Gateway) Sibling(edits ...func(*config.Config)) *Gateway {
 	g.t.Helper()
+	s := g.newSibling(edits...)
+	s.Restart()
+	return s
+}
+
+func (g *Gateway) newSibling(edits ...func(*config.Config)) *Gateway {
+	g.t.Helper()
 	s := &Gateway{t: g.t, Dir: testenv.Dir(g.t), log: newJournal(), CA: g.CA, Alice: g.Alice, Bob: g.Bob, Admin: g.Admin, Stranger: g.Stranger}
 	s.ConfigFile, s.Config = filepath.Join(s.Dir, "gridgate.yaml"), s.defaults()
 	s.Config.TLS = config.TLS{Cert: g.absolute(g.Config.TLS.Cert), Key: g.absolute(g.Config.TLS.Key), CADir: g.CA.TrustDir}
 	s.save(edits...)
 	g.t.Cleanup(s.tearDown)
-	s.Restart()
 	return s
 }
 

@@ -17,8 +17,10 @@ import (
 )
 
 type process struct {
-	cmd   *exec.Cmd
-	ended chan struct{}
+	cmd     *exec.Cmd
+	ended   chan struct{}
+	started time.Time
+	paused  bool
 }
 
 // journal is the gateway's log over all its starts. Every change is logged, so its growth is the event
@@ -27,6 +29,9 @@ type journal struct {
 	mu   sync.Mutex
 	text strings.Builder
 	grew chan struct{}
+	// copy is a cluster's journal, which gets whole lines, and copied is how much it has got.
+	copy   *journal
+	copied int
 }
 
 func newJournal() *journal { return &journal{grew: make(chan struct{})} }
@@ -36,7 +41,13 @@ func (j *journal) Write(p []byte) (int, error) {
 	defer j.mu.Unlock()
 	close(j.grew)
 	j.grew = make(chan struct{})
-	return j.text.Write(p)
+	j.text.Write(p)
+	if j.copy != nil {
+		news := j.text.String()[j.copied:]
+		lines, _ := j.copy.Write([]byte(news[:strings.LastIndexByte(news, '\n')+1]))
+		j.copied += lines
+	}
+	return len(p), nil
 }
 
 func (j *journal) read() (text string, grew <-chan struct{}) {
@@ -54,6 +65,14 @@ func (g *Gateway) Log() string {
 // Until waits for a condition that the gateway's next change may bring about.
 func (g *Gateway) Until(what string, met func() bool) {
 	g.t.Helper()
+	var ended <-chan struct{}
+	var ticks <-chan time.Time
+	if g.process != nil {
+		ended = g.process.ended
+	}
+	if g.Config.Store.Shared() || g.replicas != nil {
+		ticks = time.Tick(50 * time.Millisecond) // another replica's change, or a lease's end, adds nothing to this log
+	}
 	for timeout := time.After(Patience); ; {
 		_, grew := g.log.read()
 		if met() {
@@ -61,7 +80,11 @@ func (g *Gateway) Until(what string, met func() bool) {
 		}
 		select {
 		case <-grew:
-		case <-g.process.ended:
+		case <-ticks:
+		case <-ended:
+			if met() {
+				return
+			}
 			g.t.Fatalf("the gateway ended while the test waited for %s", what)
 		case <-timeout:
 			g.t.Fatalf("waited in vain for %s", what)
@@ -75,12 +98,12 @@ func (g *Gateway) Restart(edits ...func(*config.Config)) {
 	g.Kill()
 	g.save(edits...)
 	cmd := &exec.Cmd{Path: runas.Self, Args: []string{Gridgate, "serve", "-c", g.ConfigFile}, Env: environment(), Stderr: g.log}
+	cmd.Env = append(cmd.Env, trapVariable+"="+g.trapFile())
 	cmd.WaitDelay = time.Second // for helpers that still hold its standard error
-	logged := len(g.Log())
+	logged, started := len(g.Log()), &process{cmd: cmd, ended: make(chan struct{}), started: time.Now()}
 	if err := cmd.Start(); err != nil {
 		g.t.Fatal(err)
 	}
-	started := &process{cmd, make(chan struct{})}
 	go func() {
 		defer close(started.ended)
 		_ = cmd.Wait() // Stop reads the state
@@ -120,8 +143,9 @@ func (g *Gateway) end(signal syscall.Signal) *process {
 	if p == nil {
 		return nil
 	}
-	g.process = nil
 	_ = p.cmd.Process.Signal(signal) // it may have ended
+	g.Resume()
+	g.process = nil
 	select {
 	case <-p.ended:
 	case <-time.After(Patience):
@@ -154,14 +178,17 @@ func (g *Gateway) tearDown() {
 		if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 			g.t.Error("the gateway had a data race or a panic")
 		}
-		if g.t.Failed() {
+		if g.t.Failed() && g.replicas == nil {
 			g.t.Logf("the end of the gateway's log:\n%s", log[max(len(log)-16<<10, 0):])
 		}
 	}()
-	if g.process == nil {
-		return
+	if g.Resume(); g.process != nil {
+		g.endJobs()
 	}
-	// Jobs outlive a gateway, so they are ended first. The test's own context has ended by now.
+}
+
+// endJobs comes before a test's end, since jobs outlive a gateway. The test's own context has ended by now.
+func (g *Gateway) endJobs() {
 	unfinished := federation.Filter{Unfinished: true}
 	if _, err := g.admin().Cancel(context.Background(), admin.Selection{Filter: unfinished}); err != nil {
 		g.t.Fatalf("cancelling what the test left: %v", err)

@@ -33,6 +33,9 @@ const Patience = testenv.Patience
 // Main is a test package's TestMain.
 func Main(m *testing.M) {
 	if os.Args[0] == Gridgate {
+		if file := os.Getenv(trapVariable); file != "" {
+			obeyTest(file)
+		}
 		cli.Main()
 	}
 	os.Exit(m.Run())
@@ -53,6 +56,10 @@ type Gateway struct {
 	t       testing.TB
 	process *process
 	log     *journal
+	// armedAt is where in the log Arm was last answered.
+	armedAt int
+	// replicas are those for which a Cluster's Gateway stands.
+	replicas []*Gateway
 }
 
 // Start runs a gateway over the fork backends east (10 slots) and west (22), each of which sets SITE to its
