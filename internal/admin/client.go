@@ -18,6 +18,9 @@ import (
 	"gridgate/federation/job"
 )
 
+// ErrNoGateway says that nothing listens at the socket.
+var ErrNoGateway = errors.New("no gateway answers")
+
 // Client talks to the gateway at a socket's path.
 type Client struct{ Socket string }
 
@@ -86,6 +89,14 @@ func call[Out, In any](ctx context.Context, c Client, verb string, in In) (out O
 }
 
 func (c Client) post(ctx context.Context, target string, body []byte) (io.ReadCloser, error) {
+	response, err := c.respond(ctx, target, body)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (c Client) respond(ctx context.Context, target string, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway/"+target, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -103,7 +114,7 @@ func (c Client) post(ctx context.Context, target string, body []byte) (io.ReadCl
 		reason, _ := io.ReadAll(response.Body) // part of a reason is better than none
 		return nil, errors.New(strings.TrimSpace(string(reason)))
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 func (c Client) dial(context.Context, string, string) (net.Conn, error) {
@@ -112,7 +123,7 @@ func (c Client) dial(context.Context, string, string) (net.Conn, error) {
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("only root and the gateway's own account may use %s", c.Socket)
 	case err != nil:
-		return nil, fmt.Errorf("no gateway answers at %s: start one with `gridgate serve`", c.Socket)
+		return nil, fmt.Errorf("%w at %s: start one with `gridgate serve`", ErrNoGateway, c.Socket)
 	}
 	return conn, nil
 }

@@ -56,7 +56,7 @@ type service struct {
 }
 
 // NewHandler serves a listener from Listen, on a server whose ConnContext is NotePeer.
-func NewHandler(f *federation.Federation, whois func(context.Context, string) certs.Explanation, reporter func() usage.Reporter, log *slog.Logger) http.Handler {
+func NewHandler(f *federation.Federation, whois func(context.Context, string) certs.Explanation, reporter func() usage.Reporter, log *slog.Logger) *http.ServeMux {
 	s, routes := service{f, log}, http.NewServeMux()
 	route(routes, "jobs", s.jobs)
 	route(routes, "job", s.job)

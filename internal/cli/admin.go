@@ -29,7 +29,7 @@ type adminCall struct {
 func adminCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "admin -c FILE VERB",
-		Short:   "Look into the running gateway on this host",
+		Short:   "Look after the gateway on this host, and its store",
 		Example: "  gridgate admin -c site/gridgate.yaml backends",
 	}
 	needsVerb(cmd)
@@ -63,6 +63,7 @@ func adminCommand() *cobra.Command {
 	verb("whois DN|FILE|TOKEN", "Explain how a name, a token, or the proxy or token in a file is mapped", "whois /tmp/x509up_u1000", cobra.ExactArgs(1), call.whois)
 	verb("leases", "List the pool accounts that are taken", "leases", cobra.NoArgs, call.leases)
 	verb("release ACCOUNT", "Free a pool account for another identity, once you have emptied its home", "release testvo007", cobra.ExactArgs(1), call.release)
+	addStoreVerbs(verb, file, call)
 	var report usageReport
 	sums := verb("usage", "Sum or export what everybody's jobs have used", "usage --by vo,month", cobra.NoArgs, func(ctx context.Context) error {
 		return report.print(ctx, call.Usage, call.out, call.asJSON)

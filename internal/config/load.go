@@ -146,7 +146,7 @@ func (c *Config) complete(dir string) {
 // StoreFile is the embedded store.
 func (c *Config) StoreFile() string { return filepath.Join(c.DataDir, "gridgate.db") }
 
-// LockFile keeps a second gateway out of data_dir when the store is elsewhere.
+// LockFile keeps a second gateway out of data_dir.
 func (c *Config) LockFile() string { return filepath.Join(c.DataDir, "gridgate.lock") }
 
 // AdminSocket is where `gridgate admin` finds the gateway.

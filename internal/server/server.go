@@ -21,6 +21,7 @@ import (
 	"gridgate/internal/config"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
+	"gridgate/internal/store"
 	"gridgate/internal/usage"
 )
 
@@ -128,7 +129,7 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	s.leases.Federation = s.federation
 	s.activate(g)
 	s.startDiscovery(cfg)
-	s.serve(cfg)
+	s.serve(cfg, jobs)
 	return nil
 }
 
@@ -136,7 +137,7 @@ func accountOptions(cfg *config.Config) runas.Options {
 	return runas.Options{SessionDir: cfg.SessionDir, ServiceUser: cfg.User, AllowSameAccount: cfg.AllowSameAccount}
 }
 
-func (s *Server) serve(cfg *config.Config) {
+func (s *Server) serve(cfg *config.Config, jobs store.Snapshotter) {
 	s.workers.Go(func() { s.keys.Run(s.life) })
 	s.serveHTTPS(cfg)
 	s.serveGRAM()
@@ -144,6 +145,7 @@ func (s *Server) serve(cfg *config.Config) {
 	s.serveHTTP(s.newHTTPServer(cfg, s.opsHandler()), s.listeners.ops)
 
 	verbs := admin.NewHandler(s.federation, s.whois, func() usage.Reporter { return s.reporter(s.current.Load()) }, s.log)
+	admin.ServeSnapshots(verbs, jobs)
 	admins := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr = "" // a Unix socket's peer has none
 		s.audit.Serve("admin", verbs, w, r)

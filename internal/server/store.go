@@ -23,16 +23,29 @@ import (
 // lockWait lets a gateway that is stopping release data_dir.
 const lockWait = 2 * time.Second
 
-// lockedStore holds data_dir for as long as it is open, as bbolt does by locking its file.
+// lockedStore keeps a second gateway out of data_dir for as long as it is open, whatever store that one is set to use.
 type lockedStore struct {
-	*redis.Store
+	store.Snapshotter
 	lock *os.File
 }
 
-func (s lockedStore) Close() error { return errors.Join(s.Store.Close(), s.lock.Close()) }
+func (s lockedStore) Close() error { return errors.Join(s.Snapshotter.Close(), s.lock.Close()) }
 
 // openStore reads every file that it will ever need, so it may be called before root is given up.
-func openStore(ctx context.Context, cfg *config.Config, log *slog.Logger) (store.Store, error) {
+func openStore(ctx context.Context, cfg *config.Config, log *slog.Logger) (store.Snapshotter, error) {
+	lock, err := lockDataDir(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := openUnlocked(ctx, cfg, log)
+	if err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return lockedStore{opened, lock}, nil
+}
+
+func openUnlocked(ctx context.Context, cfg *config.Config, log *slog.Logger) (store.Snapshotter, error) {
 	if cfg.Store.Type == config.Bolt {
 		return bolt.Open(cfg.StoreFile())
 	}
@@ -40,17 +53,8 @@ func openStore(ctx context.Context, cfg *config.Config, log *slog.Logger) (store
 	if err != nil {
 		return nil, err
 	}
-	lock, err := lockDataDir(ctx, cfg)
-	if err != nil {
-		return nil, err
-	}
 	options.Log = log
-	shared, err := redis.Open(ctx, options)
-	if err != nil {
-		lock.Close()
-		return nil, err
-	}
-	return lockedStore{shared, lock}, nil
+	return redis.Open(ctx, options)
 }
 
 func lockDataDir(ctx context.Context, cfg *config.Config) (*os.File, error) {

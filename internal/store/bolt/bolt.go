@@ -7,9 +7,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -27,11 +29,16 @@ var (
 	leasesBucket   = []byte("leases")   // by name and a NUL: fence, expiry in Unix nanoseconds, holder
 	feedBucket     = []byte("feed")     // by position: the key of a record
 
+	buckets = [][]byte{metaBucket, recordsBucket, indexesBucket, countersBucket, leasesBucket, feedBucket}
+
 	formatKey = []byte("format")
 )
 
 // lockWait lets a gateway that is stopping release the file.
 const lockWait = 2 * time.Second
+
+// mapAhead is the address space that is mapped past the file's end. To map more, bbolt stops everything until a snapshot has ended.
+const mapAhead = min(8<<30, math.MaxInt/8)
 
 // ErrInUse says that another process has the store open.
 var ErrInUse = errors.New("another gridgate is using it")
@@ -43,6 +50,11 @@ type Store struct {
 	closing   chan struct{}
 	stopped   chan struct{}
 	closeOnce sync.Once
+	damage    atomic.Pointer[error]
+
+	// failure is that of the last write, and stands for the next ones until retryAt. Only the writer uses them.
+	failure error
+	retryAt time.Time
 
 	mu       sync.Mutex
 	position uint64        // the feed's, as far as it is synced
@@ -62,7 +74,7 @@ func Open(path string) (*Store, error) {
 		db: db, changes: make(chan *change), advanced: make(chan struct{}),
 		closing: make(chan struct{}), stopped: make(chan struct{}),
 	}
-	if err := db.Update(s.initialise); err != nil {
+	if err := s.initialise(); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("preparing the store %s: %w", path, err)
 	}
@@ -74,64 +86,64 @@ func openFile(path string) (*bbolt.DB, error) {
 	if err := Check(path); err != nil {
 		return nil, err
 	}
+	var size int64
+	if info, err := os.Stat(path); err == nil {
+		size = info.Size()
+	}
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout: lockWait, FreelistType: bbolt.FreelistMapType,
+		Timeout: lockWait, FreelistType: bbolt.FreelistMapType, InitialMmapSize: int(size + mapAhead),
 		NoFreelistSync: true, // rebuilt at start, so that a commit's cost does not grow with the free space
 	})
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err == nil {
-		err = errors.Join(dir.Sync(), dir.Close())
-	}
-	if err != nil {
+	if err := syncFolder(path); err != nil {
 		db.Close()
 		return nil, err
 	}
 	return db, nil
 }
 
-// Check reports whether this release can open the file, without writing to it. A missing file passes.
-func Check(path string) error {
-	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) || (err == nil && info.Size() == 0) {
-		return nil
-	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, ReadOnly: true})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return ErrInUse
-	}
+func syncFolder(of string) error {
+	dir, err := os.Open(filepath.Dir(of))
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		// bbolt would read past the end of the file, which kills the process.
-		if info, err := os.Stat(path); err == nil && info.Size() < tx.Size() {
-			return fmt.Errorf("it is cut short, at %d bytes of %d: restore a backup", info.Size(), tx.Size())
-		}
-		meta := tx.Bucket(metaBucket)
-		if meta == nil {
-			if name, _ := tx.Cursor().First(); name != nil {
-				return errors.New("it is not a gridgate store")
-			}
-			return nil
-		}
-		if found := number(meta.Get(formatKey)); found > store.FormatVersion {
-			return &store.FormatError{Found: found}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// initialise writes only to a file that is new or older, so that a gateway can start on a full disk.
+func (s *Store) initialise() error {
+	var format uint64
+	if err := s.view(func(tx *bbolt.Tx) error {
+		if meta := tx.Bucket(metaBucket); meta != nil {
+			format, s.position = number(meta.Get(formatKey)), tx.Bucket(feedBucket).Sequence()
 		}
 		return nil
+	}); err != nil || format == store.FormatVersion {
+		return err
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error {
+		for _, name := range buckets {
+			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+				return err
+			}
+		}
+		return tx.Bucket(metaBucket).Put(formatKey, bytesOf(store.FormatVersion))
 	})
 }
 
-func (s *Store) initialise(tx *bbolt.Tx) error {
-	for _, name := range [][]byte{metaBucket, recordsBucket, indexesBucket, countersBucket, leasesBucket, feedBucket} {
-		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-			return err
-		}
+func (s *Store) view(read func(*bbolt.Tx) error) error {
+	return s.noteDamage(guarded(func() error { return s.db.View(read) }))
+}
+
+// noteDamage stops all writing once a page has been found damaged, since each write could spread that.
+func (s *Store) noteDamage(err error) error {
+	if errors.Is(err, store.ErrDamaged) {
+		err = fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		s.damage.CompareAndSwap(nil, &err)
 	}
-	s.position = tx.Bucket(feedBucket).Sequence()
-	return tx.Bucket(metaBucket).Put(formatKey, bytesOf(store.FormatVersion))
+	return err
 }
 
 // Close implements store.Store.
@@ -143,7 +155,7 @@ func (s *Store) Close() error {
 
 // Get implements store.Store.
 func (s *Store) Get(_ context.Context, key store.Key) (record store.Record, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
 		stored := tx.Bucket(recordsBucket).Get(join(key.Kind, key.ID))
 		if stored == nil {
 			return store.ErrNotFound
@@ -176,7 +188,7 @@ func (s *Store) Counters(_ context.Context, group string) (map[string]int64, err
 
 // scan visits the names under one prefix, starting at from, until visit returns false.
 func (s *Store) scan(bucket []byte, prefix, from string, visit func(name string, value []byte) bool) error {
-	return s.db.View(func(tx *bbolt.Tx) error {
+	return s.view(func(tx *bbolt.Tx) error {
 		cursor, start := tx.Bucket(bucket).Cursor(), join(prefix, "")
 		for key, value := cursor.Seek(join(prefix, from)); bytes.HasPrefix(key, start); key, value = cursor.Next() {
 			if !visit(string(key[len(start):]), value) {

@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (s *Store) gather(first *change) []*change {
 func (s *Store) commitGroup(group []*change) {
 	refusals := make([]error, len(group))
 	var position uint64
-	err := s.db.Update(func(tx *bbolt.Tx) error {
+	err := s.update(func(tx *bbolt.Tx) error {
 		for i, c := range group {
 			if refusals[i] = c.check(tx); refusals[i] != nil {
 				continue
@@ -89,12 +90,44 @@ func (s *Store) commitGroup(group []*change) {
 		s.advance(position)
 	}
 	for i, c := range group {
-		if err != nil {
-			c.done <- fmt.Errorf("writing the store: %w", err)
-		} else {
-			c.done <- refusals[i]
-		}
+		c.done <- cmp.Or(err, refusals[i])
 	}
+}
+
+// update is bbolt's Update, which after a panic would walk the damaged file where nothing can recover.
+func (s *Store) update(write func(*bbolt.Tx) error) error {
+	if damage := s.damage.Load(); damage != nil {
+		return *damage
+	}
+	if time.Now().Before(s.retryAt) {
+		return s.failure
+	}
+	return s.noteDamage(guarded(func() error {
+		tx, err := s.db.Begin(true)
+		if err != nil {
+			return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		}
+		defer func() { _ = tx.Rollback() }() // it fails after a commit
+		if err := write(tx); err != nil {
+			return err
+		}
+		id, began := tx.ID(), time.Now()
+		if err := tx.Commit(); err != nil {
+			return s.failed(id, time.Since(began), err)
+		}
+		return nil
+	}))
+}
+
+// failed names the outcome of a commit that the disk refused. bbolt then reads the whole file, so the next one waits.
+func (s *Store) failed(id int, took time.Duration, cause error) error {
+	s.failure, s.retryAt = fmt.Errorf("%w: %w", store.ErrUnavailable, cause), time.Now().Add(min(4*took, time.Second))
+	return cmp.Or(s.db.View(func(tx *bbolt.Tx) error {
+		if tx.ID() >= id { // only the last sync failed
+			return fmt.Errorf("%w: %w", store.ErrUnsure, cause)
+		}
+		return nil
+	}), s.failure)
 }
 
 // Commit implements store.Store.
@@ -197,7 +230,7 @@ func applyCount(counters *bbolt.Bucket, count store.Count) error {
 // Holders implements store.Store.
 func (s *Store) Holders(context.Context) (map[string]string, error) {
 	holders, now := map[string]string{}, time.Now().UnixNano()
-	return holders, s.db.View(func(tx *bbolt.Tx) error {
+	return holders, s.view(func(tx *bbolt.Tx) error {
 		return tx.Bucket(leasesBucket).ForEach(func(name, held []byte) error {
 			if now < int64(number(held[8:])) {
 				holders[string(name[:len(name)-1])] = string(held[16:])

@@ -67,7 +67,7 @@ func (s *Store) Changes(ctx context.Context, after uint64) ([]store.Key, uint64,
 }
 
 func (s *Store) readFeed(after, through uint64) (keys []store.Key, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
 		cursor := tx.Bucket(feedBucket).Cursor()
 		position, key := cursor.Seek(bytesOf(after + 1))
 		if number(position) != after+1 {

@@ -39,6 +39,12 @@ func (f *feed) startAt(floor uint64) {
 	}
 }
 
+func (f *feed) currentFloor() uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.floor
+}
+
 func (f *feed) add(keys []store.Key, position uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

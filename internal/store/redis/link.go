@@ -85,7 +85,7 @@ func (s *Store) keep(c *session) {
 func (s *Store) reconnect() *session {
 	var reported string
 	for pause := firstPause; s.pause(pause); pause = min(2*pause, lastPause) {
-		c, err := s.connect(s.life, false)
+		c, err := s.connect(s.life, existing)
 		if err == nil {
 			s.Log.Info("connected to the store again", "address", c.Options().Addr)
 			return c

@@ -97,20 +97,20 @@ type Store struct {
 }
 
 // Open connects to a store, and makes it if Redis holds none.
-func Open(ctx context.Context, options Options) (*Store, error) { return open(ctx, options, true) }
+func Open(ctx context.Context, options Options) (*Store, error) { return open(ctx, options, creating) }
 
 // OpenExisting is Open for a store that must be there.
 func OpenExisting(ctx context.Context, options Options) (*Store, error) {
-	return open(ctx, options, false)
+	return open(ctx, options, existing)
 }
 
-func open(ctx context.Context, options Options, create bool) (*Store, error) {
+func open(ctx context.Context, options Options, how opening) (*Store, error) {
 	s := &Store{
 		locator: newLocator(options), id: rand.Text(), closing: make(chan struct{}),
 		changes: make(chan *change), renewals: make(chan *change), reads: make(chan *read),
 		link: link{changed: make(chan struct{})}, feed: feed{advanced: make(chan struct{})},
 	}
-	first, err := s.connect(ctx, create)
+	first, err := s.connect(ctx, how)
 	if err != nil {
 		s.locator.close()
 		return nil, fmt.Errorf("opening the store in %s: %w", s.place(), err)

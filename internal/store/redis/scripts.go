@@ -14,6 +14,8 @@ var (
 	countersScript = script("no-writes", "counters")
 	createScript   = script("", "keys", "create")
 	adoptScript    = script("allow-oom", "keys", "adopt")
+	snapshotScript = script("allow-oom", "keys", "snapshot")
+	restoredScript = script("", "keys", "restored")
 )
 
 // script joins files under a shebang, with which Redis refuses a script that it has no room for before it runs, and never halfway.

@@ -122,7 +122,7 @@ func (t standing) judge(site string) error {
 		return errNoStore
 	case t.number("format") > store.FormatVersion:
 		return &store.FormatError{Found: t.number("format")}
-	case meta["restoring"] != "":
+	case meta["restoring"] != "" && meta["site"] != site:
 		return errRestoring
 	case int(t.count.Val()) < t.keys || meta["site"] == "":
 		return errLost
@@ -132,29 +132,53 @@ func (t standing) judge(site string) error {
 	return nil
 }
 
+// opening says what to do about a Redis that holds no store, or one.
+type opening int
+
+const (
+	existing  opening = iota // there must be one
+	creating                 // one is made if there is none
+	restoring                // there must be none
+)
+
 // connect makes a session that is ready for use.
-func (s *Store) connect(ctx context.Context, create bool) (*session, error) {
+func (s *Store) connect(ctx context.Context, how opening) (*session, error) {
 	c, err := s.newSession(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s.link.trying.Store(c)
 	defer context.AfterFunc(ctx, func() { c.Close() })()
-	if err := s.prepare(ctx, c, create); err != nil {
+	if err := s.prepare(ctx, c, how); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (s *Store) prepare(ctx context.Context, c *session, create bool) error {
+func (s *Store) create(ctx context.Context, c *session, how opening) error {
+	site, mark := rand.Text(), ""
+	if how == restoring {
+		s.site, mark = site, "yes"
+	}
+	made, err := createScript.Run(ctx, c, s.keys.all(), store.FormatVersion, site, mark).Bool()
+	if made {
+		s.Log.Info("made a new store", "store", s.place(), "prefix", s.Prefix)
+	} else if err == nil && how == restoring {
+		return fmt.Errorf("%w: choose another database or store.prefix, or delete the keys %s:*", store.ErrNotEmpty, s.Prefix)
+	}
+	return err
+}
+
+func (s *Store) prepare(ctx context.Context, c *session, how opening) error {
 	found, err := s.standingOf(ctx, c)
 	if err != nil {
 		return err
 	}
-	if err = found.judge(s.site); create && errors.Is(err, errNoStore) {
-		if err = createScript.Run(ctx, c, s.keys.all(), store.FormatVersion, rand.Text(), "").Err(); err == nil {
-			return s.prepare(ctx, c, false)
+	err = found.judge(s.site)
+	if _, newer := errors.AsType[*store.FormatError](err); (how == restoring && !newer) || (how == creating && errors.Is(err, errNoStore)) {
+		if err = s.create(ctx, c, how); err == nil {
+			return s.prepare(ctx, c, existing)
 		}
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -68,4 +69,23 @@ func claimsStopAtTheMaximum(s *subject) {
 	s.must(group.Wait())
 	equal(s, granted.Load(), slots)
 	equal(s, s.counters("slots"), map[string]int64{"east": slots})
+}
+
+func countersHold64Bits(s *subject) {
+	const large = 1<<62 + 1<<32 - 1
+	sum := func(delta, most int64) store.Count {
+		return store.Count{Group: "g", Name: "sum", Delta: delta, Max: most}
+	}
+	s.must(s.count(sum(large, 0), sum(1, large+1), store.Count{Group: "g", Name: "debt", Delta: -large}))
+	if s.count(sum(1, large+1)) == nil {
+		s.t.Error("a large counter passed its maximum by one")
+	}
+	equal(s, s.counters("g"), map[string]int64{"sum": large + 1, "debt": -large})
+
+	var many []store.Count
+	for i := range 10_000 {
+		many = append(many, store.Count{Group: "many", Name: fmt.Sprint("\x00\xff", i), Delta: 1})
+	}
+	s.must(s.count(many...))
+	equal(s, len(s.counters("many")), len(many))
 }

@@ -39,6 +39,8 @@ func Run(t *testing.T, harness Harness) {
 		"the feed reports a gap":                 feedReportsGaps,
 		"everything outlives the store's handle": everythingOutlivesTheHandle,
 		"a closed store refuses and wakes":       closingRefusesAndWakes,
+		"a snapshot is of one moment":            snapshotsAreOfOneMoment,
+		"counters hold 64 bits":                  countersHold64Bits,
 		"an ended context commits nothing":       endedContextsCommitNothing,
 	} {
 		t.Run(name, func(t *testing.T) {
