@@ -1,11 +1,13 @@
 package storetest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
 
 	"gridgate/internal/store"
+	"gridgate/internal/testenv"
 )
 
 // Sample is a batch of as many records, index entries and counters, numbered from first, that bear a mark.
@@ -86,4 +88,23 @@ func snapshotsAreOfOneMoment(s *subject) {
 	if got, want := Lines(s.t, changing), Lines(s.t, SnapshotOf(old)); !slices.Equal(got, want) {
 		s.t.Errorf("the snapshot's %d things are not the %d that were there when it began", len(got), len(want))
 	}
+}
+
+// RunRestore checks a store's way to restore, given the means to open the place that it restores to.
+func RunRestore(t *testing.T, restore func(store.Snapshot) error, open func() (store.Snapshotter, error)) {
+	interruption := errors.New("interrupted")
+	err := restore(func(yield func(*store.Batch, error) bool) {
+		_ = yield(Sample(0, 10, "partial"), nil) && yield(nil, interruption)
+	})
+	testenv.WantError(t, err, interruption.Error())
+	_, err = open()
+	testenv.WantError(t, err, "was interrupted")
+
+	whole := SnapshotOf(Sample(5, 10, "whole"), Sample(100, 10, ""))
+	testenv.Check(t, restore(whole))
+	testenv.WantError(t, restore(SnapshotOf(Sample(0, 1, "second"))), store.ErrNotEmpty.Error())
+	s, err := open()
+	testenv.Check(t, err)
+	defer s.Close()
+	testenv.WantEqual(t, Lines(t, s.Snapshot(t.Context())), Lines(t, whole))
 }
