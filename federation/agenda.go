@@ -7,7 +7,6 @@ import (
 
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
-	"gridgate/internal/store"
 )
 
 // coordinators bounds the reservations that are worked on at once.
@@ -62,13 +61,13 @@ func (b *booking) agenda() (agenda []chore) {
 
 // coordinate does a booking's next chore. The schedule never runs it twice at once for one booking.
 func (f *Federation) coordinate(ctx context.Context, id job.ID) error {
-	b, _, err := f.loadBooking(ctx, id)
+	b, version, err := f.loadBooking(ctx, id)
 	if err != nil {
 		return err
 	}
 	for _, c := range b.agenda() {
 		if !c.due.After(f.now()) {
-			if err := f.synced(ctx); err != nil {
+			if err := f.confirm(ctx, keyOf(bookingKind, id), version); err != nil {
 				return err
 			}
 			return c.do(f, ctx, b)
@@ -76,9 +75,6 @@ func (f *Federation) coordinate(ctx context.Context, id job.ID) error {
 	}
 	return nil
 }
-
-// synced returns once all that has been read is durable, so that nobody acts on a decision which a crash could undo.
-func (f *Federation) synced(ctx context.Context) error { return f.store.Commit(ctx, &store.Batch{}) }
 
 // settle is the coordinator's write. Only it changes what a booking has in the calendars.
 func (f *Federation) settle(ctx context.Context, id job.ID, edit func(*bookingDraft) error) (*booking, error) {

@@ -208,7 +208,9 @@ func (f *Federation) updateBooking(ctx context.Context, id job.ID, fresh *bookin
 		}
 		d, was := &bookingDraft{booking: b}, b.State
 		if err = edit(d); errors.Is(err, errUnchanged) {
-			return b, f.store.Commit(ctx, &store.Batch{}) // what was read may still be syncing
+			if err = f.confirm(ctx, keyOf(bookingKind, id), version); !errors.Is(err, store.ErrConflict) {
+				return b, err
+			}
 		} else if err == nil {
 			err = f.writeBooking(ctx, d, version, before)
 		}

@@ -16,7 +16,7 @@ import (
 // calendars is what the stored bookings hold of each manager, arranged for searching.
 type calendars struct {
 	// updating keeps a booking that was read from the store from replacing a later one.
-	updating sync.Mutex
+	updating slowLock
 
 	mu        sync.Mutex
 	byManager map[manager]calendar.Calendar

@@ -1,7 +1,9 @@
 package federation
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -23,7 +25,11 @@ func (f *Federation) updateWith(ctx context.Context, who certs.Identity, right c
 		if !mayReach(who, d.Job) {
 			return notFound(id)
 		}
-		return change(d)
+		err := change(d)
+		if errors.Is(err, errUnchanged) {
+			return cmp.Or(f.confirmJob(ctx, id, d.version), err) // the first such request may not be durable yet
+		}
+		return err
 	})
 	if err == nil && action != "" {
 		auditJob(ctx, action, j)

@@ -63,7 +63,7 @@ type Federation struct {
 	current       atomic.Pointer[configuration]
 	reconfiguring sync.Mutex
 	// placing lets rounds, firm tickets and bookings take turns, since no counter can bound users or a calendar.
-	placing  sync.Mutex
+	placing  slowLock
 	lastID   atomic.Int64
 	watchers watchers
 	proxies  parsedProxies

@@ -29,7 +29,7 @@ const (
 // is given one job, and is back unless that fails too.
 type record struct {
 	// sharing keeps what is told to other replicas in order.
-	sharing sync.Mutex
+	sharing slowLock
 
 	mu       sync.Mutex
 	failures int

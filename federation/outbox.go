@@ -98,7 +98,10 @@ type delivery[S comparable] struct {
 
 // notify sends a job's pending states, and stores what is left.
 func (f *Federation) notify(ctx context.Context, id job.ID) error {
-	j, _, err := f.load(ctx, id)
+	j, version, err := f.load(ctx, id)
+	if err == nil {
+		err = f.confirmJob(ctx, id, version)
+	}
 	if err != nil {
 		return err
 	}

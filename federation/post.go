@@ -111,7 +111,7 @@ func (p *post) drive(id job.ID, token string, ours bool) {
 		again := p.driven[token]
 		delete(p.driven, token)
 		p.mu.Unlock()
-		if again { // the end that the driver saw may have been undone
+		if again { // a failover may have undone the end that the driver saw
 			p.drive(id, token, false)
 		}
 	})

@@ -3,6 +3,7 @@ package federation
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
 	"gridgate/internal/broker/planner"
+	"gridgate/internal/store"
 )
 
 const (
@@ -263,16 +265,20 @@ func (f *Federation) AwaitReservation(ctx context.Context, who certs.Identity, i
 	changed, remove := f.watchers.add(id)
 	defer remove()
 	for {
-		b, _, err := f.loadBooking(context.WithoutCancel(ctx), id)
+		b, version, err := f.loadBooking(context.WithoutCancel(ctx), id)
 		r, err := f.showing(who)(b, err)
 		if err != nil {
 			return nil, err
 		}
-		if until(r) {
-			return r, f.synced(context.WithoutCancel(ctx))
+		var cutShort error
+		if !until(r) {
+			if changed.wait(ctx, 0) {
+				continue
+			}
+			cutShort = ctx.Err()
 		}
-		if !changed.wait(ctx, 0) {
-			return r, cmp.Or(f.synced(context.WithoutCancel(ctx)), ctx.Err())
+		if err := f.confirm(context.WithoutCancel(ctx), keyOf(bookingKind, id), version); !errors.Is(err, store.ErrConflict) {
+			return r, cmp.Or(err, cutShort)
 		}
 	}
 }

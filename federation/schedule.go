@@ -2,13 +2,14 @@ package federation
 
 import (
 	"context"
-	"sync"
+	"errors"
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/store"
 )
 
-// schedule works through an index of due entries. Its handler must move or remove the job's entry.
+// schedule works through an index of due entries. Its handler must move or remove the job's entry. After a conflict it is called again at once.
 type schedule struct {
 	*Federation
 	tenure  *tenure
@@ -17,7 +18,7 @@ type schedule struct {
 	width   int
 	handle  func(context.Context, job.ID) error
 
-	mu   sync.Mutex
+	mu   slowLock
 	busy map[job.ID]bool
 }
 
@@ -60,7 +61,7 @@ func (s *schedule) startDue(ctx context.Context) (time.Duration, error) {
 }
 
 func (s *schedule) work(ctx context.Context, id job.ID) {
-	if err := s.handle(ctx, id); err != nil {
+	if err := s.handle(ctx, id); err != nil && !errors.Is(err, store.ErrConflict) {
 		if !job.HasCode(err, job.NotFound) {
 			s.warn(ctx, "scheduled work failed", err, "job", id, "index", s.index)
 		}

@@ -201,10 +201,13 @@ func (f *Federation) repeated(ctx context.Context, repeatKey string) (*job.Job, 
 	if err != nil {
 		return nil, err
 	}
-	// The first submission may still be syncing. An empty commit returns only after it.
-	if err := f.store.Commit(ctx, &store.Batch{}); err != nil {
+	// The first submission may still be syncing, and be lost.
+	if err := f.synced(ctx); err != nil {
 		return nil, err
 	}
 	j, _, err := f.load(ctx, job.ID(record.Value))
+	if job.HasCode(err, job.NotFound) {
+		return nil, nil
+	}
 	return j, err
 }

@@ -83,10 +83,7 @@ func (a *audience) queueTidings(r *reservation.Reservation, now time.Time) {
 
 // sendTidings is notify for a booking.
 func (f *Federation) sendTidings(ctx context.Context, id job.ID) error {
-	b, _, err := f.loadBooking(ctx, id)
-	if err == nil {
-		err = f.synced(ctx) // nobody may hear of what a crash could undo
-	}
+	b, err := f.loadDurableBooking(ctx, id)
 	if err != nil {
 		return err
 	}

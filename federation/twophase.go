@@ -122,6 +122,9 @@ func (f *Federation) prepareParts(ctx context.Context, b *booking) (err error) {
 	}
 	refused := slices.ContainsFunc(errs, func(err error) bool { return err != nil })
 	_, err = f.settle(ctx, b.ID, func(d *bookingDraft) error {
+		if d.Open == nil || d.Open.Try != b.Open.Try {
+			return errUnchanged // another replica has taken over
+		}
 		open, command := d.Open, d.Command(d.Open.Command)
 		if open.Holds = b.Open.Holds; refused {
 			open.Refused, open.Shunned = append(open.Refused, open.booking()), append(open.Shunned, shun...)
@@ -266,14 +269,14 @@ func (f *Federation) Decision(ctx context.Context, id job.ID, try, pass string) 
 		return "", job.Errorf(job.Denied, "the URL's pass is wrong")
 	}
 	verdict := reservation.Aborted
-	b, _, err := f.loadBooking(ctx, id)
+	b, err := f.loadDurableBooking(ctx, id)
 	if err != nil && !job.HasCode(err, job.NotFound) {
 		return "", err
 	}
 	if err == nil && b.Ending == "" && b.Open != nil && b.Open.Try == try {
 		verdict = cmp.Or(b.Open.Verdict, reservation.Prepared)
 	}
-	return verdict, f.synced(ctx)
+	return verdict, nil
 }
 
 // payDebts sends the aborts and releases that are due, until each has had an answer or its booking is long over.

@@ -40,9 +40,9 @@ var ErrSameAccount = errors.New("without root, jobs run as the gateway's own acc
 
 // Runner hands out accounts.
 type Runner struct {
-	options Options
-	helper  *net.UnixConn // nil without root
-	broken  chan struct{}
+	sessionDir string
+	helper     *net.UnixConn // nil without root
+	broken     chan struct{}
 
 	mu       sync.Mutex
 	accounts map[string]*Account
@@ -56,22 +56,15 @@ func Start(options Options) (*Runner, error) {
 		return nil, ErrSameAccount
 	}
 	withholdInheritedFiles()
-	var err error
-	if options.SessionDir, err = makeSessionDir(options.SessionDir); err != nil {
-		return nil, fmt.Errorf("making session_dir: %w", err)
-	}
-	r := &Runner{
-		options: options, broken: make(chan struct{}),
-		accounts: map[string]*Account{}, agents: map[string]*agentLink{},
-	}
-	if !privileged {
-		return r, nil
+	r, err := Own(options.SessionDir)
+	if err != nil || !privileged {
+		return r, err
 	}
 	barred := options.ServiceUser
 	if options.AllowSameAccount {
 		barred = ""
 	}
-	helper, cmd, err := spawn(nil, helperName, options.SessionDir, barred)
+	helper, cmd, err := spawn(nil, helperName, r.sessionDir, barred)
 	if err != nil {
 		return nil, fmt.Errorf("starting the runas helper: %w", err)
 	}
@@ -81,6 +74,15 @@ func Start(options Options) (*Runner, error) {
 		close(r.broken)
 	}()
 	return r, nil
+}
+
+// Own is a Runner with no helper: every account is this process's own, even if that is root.
+func Own(sessionDir string) (*Runner, error) {
+	dir, err := makeSessionDir(sessionDir)
+	if err != nil {
+		return nil, fmt.Errorf("making session_dir: %w", err)
+	}
+	return &Runner{sessionDir: dir, broken: make(chan struct{}), accounts: map[string]*Account{}, agents: map[string]*agentLink{}}, nil
 }
 
 // makeSessionDir returns the absolute path, since the helper and the agents have another working directory.
@@ -137,7 +139,7 @@ func (r *Runner) find(ctx context.Context, name string) (*Account, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	account := &Account{Sessions: filepath.Join(r.options.SessionDir, name), found: time.Now()}
+	account := &Account{Sessions: filepath.Join(r.sessionDir, name), found: time.Now()}
 	if r.helper == nil {
 		account.describe(ownUser())
 		account.call = perform
