@@ -91,7 +91,7 @@ func (f *Federation) adoptFigures(m *monitor, backend string) error {
 		return err
 	}
 	if told == nil {
-		told = &figures{Stale: "the replica that drives it has not reported yet"}
+		told = m.figures() // its own first probe
 	}
 	if m.deserted != nil {
 		told.Stale = m.deserted.Error()

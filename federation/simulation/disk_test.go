@@ -183,6 +183,22 @@ func (d *disk) group(group string) map[string]int64 {
 	return counters
 }
 
+func (d *disk) snapshot() *store.Batch {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var all store.Batch
+	for key, record := range d.records {
+		all.Writes = append(all.Writes, store.Write{Key: key, Value: record.Value})
+	}
+	for entry := range d.indexes {
+		all.Index = append(all.Index, store.Entry{Index: entry.group, Value: entry.name})
+	}
+	for counter, n := range d.counters {
+		all.Counts = append(all.Counts, store.Count{Group: counter.group, Name: counter.name, Delta: n})
+	}
+	return &all
+}
+
 // remains lists the counters and index entries other than those that outlast jobs.
 func (d *disk) remains() (left []name) {
 	d.mu.Lock()

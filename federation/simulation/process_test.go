@@ -6,7 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"gridgate/federation/job"
+	"gridgate/internal/codec"
 	"gridgate/internal/store"
+	"gridgate/internal/testenv"
 )
 
 var errDead = errors.New("the process has been killed")
@@ -14,6 +17,8 @@ var errDead = errors.New("the process has been killed")
 // process is one run of a replica, as the world meets it. It is the replica's store.Store.
 type process struct {
 	*world
+	// holder is its name in leases. The disk's lock guards it.
+	holder string
 
 	mu sync.Mutex
 	// wakes is when a pause ends, and mended when its link to the store is back.
@@ -98,7 +103,37 @@ func (p *process) Get(ctx context.Context, key store.Key) (record store.Record, 
 }
 
 func (p *process) Commit(ctx context.Context, batch *store.Batch) error {
-	return p.write(ctx, func(c *change) error { return p.disk.apply(c, batch) })
+	return p.write(ctx, func(c *change) error {
+		if p.disk.check(batch) == nil {
+			p.checkAuthority(batch)
+		}
+		return p.disk.apply(c, batch)
+	})
+}
+
+// checkAuthority wants a job placed only by the leader, and moved on only by whoever holds its backend.
+func (p *process) checkAuthority(batch *store.Batch) {
+	for _, write := range batch.Writes {
+		old := p.disk.records[write.Key].Value
+		if write.Key.Kind != "job" || old == nil || write.Value == nil {
+			continue
+		}
+		was, is := testenv.Must(codec.Decode[job.Job](old)), testenv.Must(codec.Decode[job.Job](write.Value))
+		var lease string
+		switch {
+		case is.State == was.State || is.Spec.Sweep != nil:
+			continue
+		case is.State == job.StagingIn:
+			lease = "lead"
+		case was.State != job.Held && was.State != job.Waiting:
+			lease = "backend/" + was.Attempt().Backend
+		default:
+			continue
+		}
+		if holder := p.disk.leases[lease].holder; holder != p.holder {
+			p.t.Errorf("%q makes job %s %s, while %q holds %s", p.holder, is.ID, is.State, holder, lease)
+		}
+	}
 }
 
 func (p *process) Range(ctx context.Context, index, after string, limit int) (entries []string, err error) {
@@ -113,7 +148,10 @@ func (p *process) Counters(ctx context.Context, group string) (counters map[stri
 
 func (p *process) Acquire(ctx context.Context, name, holder string, ttl time.Duration) (store.Lease, error) {
 	lease := store.Lease{Name: name}
-	err := p.write(ctx, func(c *change) error { return p.disk.acquire(c, &lease, holder, ttl, p.fences.Add(1)) })
+	err := p.write(ctx, func(c *change) error {
+		p.holder = holder
+		return p.disk.acquire(c, &lease, holder, ttl, p.fences.Add(1))
+	})
 	return lease, err
 }
 

@@ -4,19 +4,15 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log/slog"
-	"math/rand/v2"
-	"path/filepath"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"gridgate/certs"
+	"gridgate/federation"
 	"gridgate/federation/job"
-	"gridgate/internal/runas"
-	"gridgate/internal/secret"
-	"gridgate/internal/testenv"
+	"gridgate/internal/store"
 )
 
 var (
@@ -45,20 +41,8 @@ func TestNoFaultLosesOrDoublesAJob(t *testing.T) {
 }
 
 func simulate(t *testing.T, seed uint64, events *tally) {
-	dir := t.TempDir()
-	w := &world{
-		t: t, disk: newDisk(), ledger: &ledger{t: t, entries: map[string]*entry{}}, tally: events, log: slog.New(slog.DiscardHandler),
-		accounts: testenv.Must(runas.Own(dir)), secret: testenv.Must(secret.LoadOrMake(filepath.Join(dir, "secret"))),
-		dice: rand.New(rand.NewPCG(seed, 0)), calmFrom: time.Now().Add(storm),
-	}
-	if *oneSeed > 0 {
-		w.log = slog.New(slog.NewTextHandler(t.Output(), nil))
-	}
-	w.syncTime, w.replicas = time.Duration(1<<w.below(9))*time.Millisecond, make([]*replica, 1+w.below(3))
-	w.sites = []*site{
-		{world: w, name: "host", slots: 4, mostUsers: int64(w.below(3)), tasks: map[string]*task{}},
-		{world: w, name: "cluster", slots: 4, queues: true, tasks: map[string]*task{}},
-	}
+	w := newWorld(t, seed, events)
+	w.calmFrom = time.Now().Add(storm)
 	for place := range w.replicas {
 		w.actors.Go(func() { w.boot(place) })
 	}
@@ -77,8 +61,16 @@ func simulate(t *testing.T, seed uint64, events *tally) {
 	}
 	working.Wait()
 	w.actors.Wait()
+	w.verify()
 	w.checkTheCalm()
 	events.add("writes lost", w.disk.lost)
+}
+
+func (w *world) verify() {
+	faults, err := federation.Verify(func(yield func(*store.Batch, error) bool) { yield(w.disk.snapshot(), nil) }, w.secret.Open)
+	if len(faults) > 0 || err != nil {
+		w.t.Errorf("the store disagrees with itself: %q, %v", faults, err)
+	}
 }
 
 // checkTheCalm wants every replica to publish an idle site, and then all to be forgotten in its time.
@@ -90,6 +82,8 @@ func (w *world) checkTheCalm() {
 		if want := (job.Slots{Total: 8, Free: 8}); err != nil || (w.sites[0].mostUsers == 0 && site.Slots != want) {
 			w.t.Errorf("replica %d publishes %+v (%v), want %+v", place, site.Slots, err, want)
 		}
+	}
+	for _, r := range w.replicas {
 		r.Close()
 	}
 	// With no replica running, time costs nothing. Twins that were never committed fail first, and are forgotten next.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"gridgate/federation"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
+	"gridgate/internal/testenv"
 )
 
 const (
@@ -33,6 +35,9 @@ type world struct {
 
 	accounts *runas.Runner
 	secret   *secret.Box
+	// hosts has each replica's, and onHost is on_host of the site with no queue.
+	hosts  []string
+	onHost string
 	// syncTime is the longest that a write stays unsynced.
 	syncTime time.Duration
 	calmFrom time.Time
@@ -43,6 +48,27 @@ type world struct {
 	mu       sync.Mutex
 	dice     *rand.Rand
 	replicas []*replica
+}
+
+func newWorld(t *testing.T, seed uint64, events *tally) *world {
+	dir := t.TempDir()
+	w := &world{
+		t: t, disk: newDisk(), ledger: &ledger{t: t, entries: map[string]*entry{}}, tally: events, log: slog.New(slog.DiscardHandler),
+		accounts: testenv.Must(runas.Own(dir)), secret: testenv.Must(secret.LoadOrMake(filepath.Join(dir, "secret"))),
+		dice: rand.New(rand.NewPCG(seed, 0)),
+	}
+	if *oneSeed > 0 {
+		w.log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	}
+	w.syncTime, w.replicas = time.Duration(1<<w.below(9))*time.Millisecond, make([]*replica, 1+w.below(3))
+	for range w.replicas {
+		w.hosts = append(w.hosts, fmt.Sprint("host", w.below(2)))
+	}
+	w.sites = []*site{
+		{world: w, name: "host", slots: 4, mostUsers: int64(w.below(3)), tasks: map[string]*task{}},
+		{world: w, name: "cluster", slots: 4, queues: true, tasks: map[string]*task{}},
+	}
+	return w
 }
 
 // replica is nil in world.replicas while it is down.
@@ -107,10 +133,12 @@ func (w *world) balance() *replica {
 	}
 }
 
+func replicaName(place int) string { return fmt.Sprint("r", place) }
+
 // boot starts a replica, again and again as a service manager would.
 func (w *world) boot(place int) {
 	for ; ; time.Sleep(time.Second) {
-		p, name := &process{world: w}, fmt.Sprint("r", place)
+		p, name := &process{world: w}, replicaName(place)
 		settings := federation.Settings{
 			Stager: courier{p}, Notifiers: map[string]federation.Notifier{protocol: courier{p}},
 			Retry:     federation.Retry{Moves: 3, SetAsideAfter: 2, SetAsideFor: 5 * time.Second},
@@ -120,10 +148,11 @@ func (w *world) boot(place int) {
 		for _, s := range w.sites {
 			settings.Backends = append(settings.Backends, federation.BackendSettings{
 				Name: s.name, Type: "simulated", Backend: adapter{s, p}, Admission: federation.Admission{MaxGridUsers: s.mostUsers},
+				HostBound: !s.queues, Host: w.onHost,
 			})
 		}
 		f, err := federation.Open(context.Background(), federation.Options{
-			Store: p, Accounts: w.accounts, Secret: w.secret, Log: w.log.With("replica", name), Replica: &federation.Replica{Name: name, Host: "host", Lease: lease},
+			Store: p, Accounts: w.accounts, Secret: w.secret, Log: w.log.With("replica", name), Replica: &federation.Replica{Name: name, Host: w.hosts[place], Lease: lease},
 		}, settings)
 		if err == nil {
 			w.swap(place, &replica{f, p})
@@ -157,18 +186,24 @@ func (w *world) note(fault string) {
 	w.log.Info("FAULT: " + fault)
 }
 
-func (w *world) restart(place int, kill bool) {
+// end is false if the replica is down already.
+func (w *world) end(place int, kill bool) bool {
 	r := w.swap(place, nil)
-	if r == nil {
-		return
+	if r != nil {
+		r.process.edit(func() { r.process.dead = kill })
+		w.note(map[bool]string{true: "kills", false: "stops"}[kill])
+		w.actors.Go(r.Close)
 	}
-	r.process.edit(func() { r.process.dead = kill })
-	w.note(map[bool]string{true: "kills", false: "stops"}[kill])
-	w.actors.Go(r.Close)
-	w.actors.Go(func() {
-		time.Sleep(w.upTo(2 * lease))
-		w.boot(place)
-	})
+	return r != nil
+}
+
+func (w *world) restart(place int, kill bool) {
+	if w.end(place, kill) {
+		w.actors.Go(func() {
+			time.Sleep(w.upTo(2 * lease))
+			w.boot(place)
+		})
+	}
 }
 
 func (w *world) pause(p *process) {

@@ -23,6 +23,8 @@ import (
 const (
 	V1 = "send-proxy"
 	V2 = "send-proxy-v2"
+	// Plain sends none.
+	Plain = "no-send-proxy"
 )
 
 // A dead server is passed over at once, and known to be dead within a quarter of a second.
@@ -46,7 +48,7 @@ defaults
 type Frontend struct {
 	Port    int
 	Servers []Server
-	// Protocol is V1, or by default V2.
+	// Protocol is V1, Plain, or by default V2.
 	Protocol string
 }
 
