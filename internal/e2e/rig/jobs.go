@@ -30,7 +30,13 @@ func (g *Gateway) Job(id job.ID) admin.Detail {
 // Jobs lists all jobs, oldest first.
 func (g *Gateway) Jobs() []job.Summary {
 	g.t.Helper()
-	jobs, err := g.admin().Jobs(context.Background(), federation.Filter{})
+	return g.Select(federation.Filter{})
+}
+
+// Select lists some jobs, oldest first.
+func (g *Gateway) Select(filter federation.Filter) []job.Summary {
+	g.t.Helper()
+	jobs, err := g.admin().Jobs(context.Background(), filter)
 	g.must(err)
 	return jobs
 }

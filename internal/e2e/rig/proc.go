@@ -3,9 +3,12 @@ package rig
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"gridgate/internal/testenv"
 )
 
 // Pause freezes the gateway with SIGSTOP, with its connections open.
@@ -35,6 +38,21 @@ func (g *Gateway) awaitStopped() {
 		case <-g.process.ended:
 		}
 	}
+}
+
+// CPU is the time that the gateway's own process has used, without its children's.
+func (g *Gateway) CPU() time.Duration {
+	const user, system, tick = 11, 12, 10 * time.Millisecond
+	fields := g.stat()
+	return time.Duration(testenv.Must(strconv.Atoi(fields[user]))+testenv.Must(strconv.Atoi(fields[system]))) * tick
+}
+
+// OpenFiles counts the gateway's file descriptors.
+func (g *Gateway) OpenFiles() int {
+	g.t.Helper()
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", g.PID()))
+	g.must(err)
+	return len(open)
 }
 
 // stat is the fields of /proc/PID/stat, from the state on.
