@@ -1,7 +1,7 @@
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: help build demo test race lint bench
+.PHONY: help build demo test race lint bench chaos soak
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -23,6 +23,13 @@ lint: $(LINT) ## run golangci-lint on all code
 
 bench: ## run the benchmarks behind docs/performance.md
 	go test -p 1 -run '^$$' -bench . -timeout 1h ./...
+
+chaos: ## crash at every point, then run 20,000 jobs through faults; SEED=N picks others
+	go test -v -count 1 -timeout 1h ./internal/e2e/crash -every
+	go test -v -count 1 -timeout 3h ./internal/e2e/chaos -run Chaos -seed $(or $(SEED),1) -jobs 20000 -identities 50 -width 100 -kills 100 -others 10
+
+soak: ## run steady traffic for 30 minutes, and fail if anything grows
+	go test -v -count 1 -timeout 1h ./internal/e2e/chaos -run Soak -soak 30m -identities 10 -lease 5s
 
 $(LINT):
 	GOBIN=$(CURDIR)/bin go install -gcflags=all=-dwarf=false -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -52,12 +52,12 @@ func startSite(t *testing.T, edit func(replica int, c *config.Config)) *site {
 	return s
 }
 
-// mix draws a job: the fronts and the backends evenly, and a quarter each with staging, with an upload or a callback,
+// mix draws a job: the backends evenly, and a quarter each with staging, with an upload or a callback,
 // and with a run of up to a second.
-func mix(random *rand.Rand) traffic.Order {
+func mix(random *rand.Rand, front traffic.Front) traffic.Order {
 	sometimes := func() bool { return random.IntN(4) == 0 }
 	order := traffic.Order{
-		Front:  pick(random, traffic.BES, traffic.GRAM, traffic.WSGRAM, traffic.ARC),
+		Front:  front,
 		Queue:  pick(random, "", "east", "west", "lower"),
 		Staged: sometimes(), Clean: random.IntN(2) == 0,
 	}

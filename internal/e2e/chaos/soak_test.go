@@ -10,6 +10,7 @@ import (
 
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
+	"gridgate/internal/e2e/traffic"
 	"gridgate/internal/testbed/redis"
 	"gridgate/internal/testenv"
 )
@@ -81,7 +82,7 @@ func (s *site) offer(t *testing.T, random *rand.Rand, spell time.Duration) (r re
 	var running sync.WaitGroup
 	for i := range jobs {
 		time.Sleep(time.Until(began.Add(spell * time.Duration(i) / time.Duration(jobs))))
-		user, order := pick(random, s.users...), mix(random)
+		user, order := pick(random, s.users...), mix(random, pick(random, traffic.Fronts...))
 		running.Go(func() { user.Run(t.Context(), order) })
 	}
 	running.Wait()

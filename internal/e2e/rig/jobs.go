@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gridgate/federation"
 	"gridgate/federation/job"
@@ -78,4 +79,14 @@ func (g *Gateway) must(err error) {
 	if err != nil {
 		g.t.Fatal(err)
 	}
+}
+
+// Verify runs the store's integrity check, which must pass, and returns what it says.
+func (g *Gateway) Verify() string {
+	g.t.Helper()
+	result := g.Run(nil, Gridgate, "admin", "verify", "-c", g.ConfigFile)
+	if result.Code != 0 {
+		g.t.Errorf("the store's integrity check failed:\n%s%s", result.Stdout, result.Stderr)
+	}
+	return strings.TrimSpace(result.Stdout)
 }

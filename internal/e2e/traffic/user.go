@@ -32,6 +32,9 @@ const (
 	ARC    Front = "arc"    // an upload, so the repeat is a new job; without one, the first may run too
 )
 
+// Fronts lists them all.
+var Fronts = []Front{BES, WSGRAM, GRAM, ARC}
+
 // Order says what kind of job to run.
 type Order struct {
 	Front Front
