@@ -49,13 +49,12 @@ func (d *driver) finish(ctx context.Context) error {
 		}
 	}
 	if undelivered == nil && pausesAt(j, job.BeforeCleanUp) {
-		return d.pause(ctx, func(j *job.Job) {
-			for i := range j.Spec.StageOut {
-				setProgress(&j.Outputs, i, job.Progress{Done: true})
-			}
-		})
+		return d.pause(ctx, markDelivered)
 	}
 	if undelivered == nil {
+		if noted, err := d.noteDelivered(ctx, j); !noted {
+			return err
+		}
 		d.tidy(ctx, w)
 	}
 	_, err = d.change(ctx, func(latest *job.Job) {
@@ -68,6 +67,26 @@ func (d *driver) finish(ctx context.Context) error {
 		conclude(latest)
 	})
 	return err
+}
+
+// noteDelivered comes before a clean-up, which may remove outputs: after a crash they could not be sent again.
+// It notes nothing if they were redirected meanwhile.
+func (d *driver) noteDelivered(ctx context.Context, j *job.Job) (noted bool, err error) {
+	if !owesOutput(j) || (j.Spec.Scratch == "" && len(j.Spec.CleanUp) == 0) {
+		return true, nil
+	}
+	_, err = d.change(ctx, func(latest *job.Job) {
+		if noted = slices.Equal(latest.Spec.StageOut, j.Spec.StageOut); noted {
+			markDelivered(latest)
+		}
+	})
+	return noted && err == nil, err
+}
+
+func markDelivered(j *job.Job) {
+	for i := range j.Spec.StageOut {
+		setProgress(&j.Outputs, i, job.Progress{Done: true, Offset: j.Outputs[i].Offset})
+	}
 }
 
 // deliverOutputs tries every output, and returns the first failure.
