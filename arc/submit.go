@@ -45,7 +45,11 @@ func (h *handler) submit(c *call, body []byte) error {
 			refused := h.explain(made.err)
 			audit.From(c.request.Context()).Refuse(audit.Event{}, refused)
 			h.Log.Info("an ARC job was refused", "who", c.who.Name, "reason", refused.Message)
-			addNumber(part, "status-code", http.StatusInternalServerError)
+			status := http.StatusInternalServerError
+			if refused.Code == job.Closed {
+				status = http.StatusServiceUnavailable
+			}
+			addNumber(part, "status-code", status)
 			addText(part, "reason", refused.Message)
 			return
 		}

@@ -52,6 +52,12 @@ func (l *link) explain(cause error) {
 	l.cause = cause
 }
 
+func (l *link) lastCause() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.cause
+}
+
 // await waits for a session until the deadline, and only while Redis has been gone for less than grace.
 func (l *link) await(ctx context.Context, deadline time.Time, grace time.Duration) (*session, error) {
 	for {
@@ -75,7 +81,9 @@ func (l *link) await(ctx context.Context, deadline time.Time, grace time.Duratio
 // keep follows the feed, and replaces each session that fails, until the Store closes.
 func (s *Store) keep(c *session) {
 	for c != nil {
-		s.follow(c)
+		if s.follow(c); s.life.Err() == nil {
+			s.Log.Warn("the connection to the store was lost", "error", s.link.lastCause())
+		}
 		if c = s.reconnect(); c != nil {
 			s.link.up(c)
 		}

@@ -1,0 +1,173 @@
+package data_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"gridgate/federation/job"
+	"gridgate/internal/config"
+	"gridgate/internal/e2e/rig"
+	"gridgate/internal/fedtest"
+	"gridgate/internal/testbed/redis"
+	"gridgate/internal/testenv"
+	"gridgate/translators"
+)
+
+var typical = fedtest.Shell(": ./analyse --run 1234 --events 50000")
+
+// burst submits jobs over BES, and returns how long that took.
+func burst(b *testing.B, g *rig.Gateway, jobs, clients int) time.Duration {
+	site, start := g.BES(g.Alice), time.Now()
+	defer site.Close()
+	var submitting errgroup.Group
+	submitting.SetLimit(clients)
+	for range jobs {
+		submitting.Go(func() error {
+			definition, _ := translators.ToJSDL(&typical)
+			_, err := site.Create(b.Context(), definition, "")
+			return err
+		})
+	}
+	testenv.Check(b, submitting.Wait())
+	return time.Since(start)
+}
+
+// startDrained is a gateway that only accepts. Its jobs are left as they are.
+func startDrained(b *testing.B, store func(*config.Config)) *rig.Gateway {
+	g := rig.Start(b, store, rig.Backends(rig.Fork("idle", 8)))
+	b.Cleanup(g.Stop)
+	want(b, admin(g, "drain", "idle"), 0, "drained")
+	return g
+}
+
+// BenchmarkAcceptance takes turns between the stores, so that both meet the same machine.
+func BenchmarkAcceptance(b *testing.B) {
+	const turns, jobs = 20, 100
+	for _, clients := range []int{1, 8, 64} {
+		b.Run(fmt.Sprint(clients, " clients"), func(b *testing.B) {
+			embedded, shared := startDrained(b, onBolt), startDrained(b, stores[config.Redis](b))
+			var onBolt, onRedis time.Duration
+			for b.Loop() {
+				for range turns {
+					onBolt += burst(b, embedded, jobs, clients)
+					onRedis += burst(b, shared, jobs, clients)
+				}
+			}
+			b.ReportMetric(float64(b.N*turns*jobs)/onBolt.Seconds(), "bolt-jobs/s")
+			b.ReportMetric(float64(b.N*turns*jobs)/onRedis.Seconds(), "redis-jobs/s")
+			b.ReportMetric(onBolt.Seconds()/onRedis.Seconds(), "of-bolt")
+		})
+	}
+}
+
+// meter returns the means to learn by how much the sum of some fields of INFO has grown during work.
+func meter(server *redis.Server, work func()) (grown func(fields ...string) float64) {
+	before := server.Info()
+	work()
+	after := server.Info()
+	return func(fields ...string) (sum float64) {
+		for _, field := range fields {
+			sum += testenv.Must(strconv.ParseFloat(after[field], 64)) - testenv.Must(strconv.ParseFloat(before[field], 64))
+		}
+		return sum
+	}
+}
+
+// BenchmarkAJobsLife counts what Redis does from a job's submission until its removal.
+func BenchmarkAJobsLife(b *testing.B) {
+	const jobs = 1000
+	for name, submit := range map[string]func(*rig.Gateway){
+		"in a burst": func(g *rig.Gateway) { burst(b, g, jobs, 8) },
+		"one by one": func(g *rig.Gateway) {
+			for range jobs {
+				g.Await(g.Submit(typical), job.Finished)
+			}
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				server := redis.Start(b, redis.Options{})
+				g := rig.Start(b, rig.OnRedis(server), func(c *config.Config) { c.Limits.KeepFinished = config.Duration(2 * time.Second) })
+				grown := meter(server, func() {
+					submit(g)
+					g.Until("all jobs to be removed", func() bool { return strings.Count(g.Log(), "job removed") == jobs })
+				})
+				cpu := grown("used_cpu_user", "used_cpu_sys") / jobs
+				b.ReportMetric(grown("total_reads_processed")/jobs, "round-trips/job")
+				b.ReportMetric(grown("total_net_input_bytes", "total_net_output_bytes")/jobs, "wire-B/job")
+				b.ReportMetric(grown("aof_current_size")/jobs, "disk-B/job")
+				b.ReportMetric(cpu*1000, "cpu-ms/job")
+				b.ReportMetric(24*time.Hour.Seconds()/cpu/1e6, "million-jobs/day")
+			}
+		})
+	}
+}
+
+// BenchmarkRedisMemory measures what a job leaves in Redis while it is kept, and after that.
+func BenchmarkRedisMemory(b *testing.B) {
+	const jobs = 2000
+	for b.Loop() {
+		server := redis.Start(b, redis.Options{})
+		g := rig.Start(b, rig.OnRedis(server))
+		burst(b, g, jobs, 8)
+		g.Until("all jobs to end", func() bool { return strings.Count(g.Log(), `"state":"finished"`) == jobs })
+		b.ReportMetric(keptBytes(server)/jobs, "B/finished-job")
+		g.Stop()
+
+		server = redis.Start(b, redis.Options{})
+		g = rig.Start(b, rig.OnRedis(server), func(c *config.Config) { c.Limits.KeepFinished = config.Duration(time.Millisecond) })
+		burst(b, g, jobs, 8)
+		g.Until("all jobs to be removed", func() bool { return strings.Count(g.Log(), "job removed") == jobs })
+		b.ReportMetric(keptBytes(server)/jobs, "B/usage-record")
+	}
+}
+
+// keptBytes is the memory of all that grows with the jobs.
+func keptBytes(server *redis.Server) (sum float64) {
+	for _, key := range []string{"records", "indexes", "counters", "names"} {
+		sum += float64(testenv.Must(server.Do("memory", "usage", "gridgate:"+key, "samples", 0).Int64()))
+	}
+	return sum
+}
+
+// BenchmarkBackup handles a store of 20,000 waiting jobs. For Redis it also finds the longest command of a backup.
+func BenchmarkBackup(b *testing.B) {
+	for b.Loop() {
+		server := redis.Start(b, redis.Options{})
+		embedded, shared := startDrained(b, onBolt), rig.New(b, rig.OnRedis(server))
+		burst(b, embedded, 20_000, 64)
+		file := filepath.Join(embedded.Dir, "backup")
+		timed := func(unit string, g *rig.Gateway, words string, args ...string) {
+			start := time.Now()
+			want(b, admin(g, args...), 0, words)
+			b.ReportMetric(time.Since(start).Seconds(), unit)
+		}
+		timed("s-backup-bolt", embedded, "Saved", "backup", file)
+		timed("s-verify", embedded, "faults: 0", "verify")
+		timed("s-restore-redis", shared, "Restored", "restore", file)
+		testenv.Check(b, server.Do("config", "set", "latency-monitor-threshold", 1).Err())
+		timed("s-backup-redis", shared, "Saved", "backup", file)
+		var longest int64
+		for _, event := range testenv.Must(server.Do("latency", "latest").Slice()) {
+			if fields, _ := event.([]any); fields[0] == "command" {
+				longest, _ = fields[3].(int64)
+			}
+		}
+		b.ReportMetric(float64(longest), "ms-longest-command")
+
+		embedded.Stop()
+		start := time.Now()
+		embedded.Restart()
+		b.ReportMetric(time.Since(start).Seconds(), "s-start-bolt")
+		embedded.Stop()
+		testenv.Check(b, os.Remove(embedded.Config.StoreFile()))
+		timed("s-restore-bolt", embedded, "Restored", "restore", file)
+	}
+}
