@@ -65,8 +65,9 @@ func submit(t *testing.T, g *rig.Gateway) error {
 	return err
 }
 
-func post(g *rig.Gateway, path, mediaType, body string) rig.Result {
-	response := testenv.Must(g.Client(g.Alice).Post(g.URL+path, mediaType, strings.NewReader(body)))
+func post(t *testing.T, g *rig.Gateway, path, mediaType, body string) rig.Result {
+	response, err := g.Client(g.Alice).Post(g.URL+path, mediaType, strings.NewReader(body))
+	testenv.Check(t, err)
 	defer response.Body.Close()
 	return rig.Result{Code: response.StatusCode, Stdout: string(testenv.Must(io.ReadAll(response.Body)))}
 }
@@ -77,8 +78,8 @@ func wantRefusalOnEveryFront(t *testing.T, g *rig.Gateway) {
 	testenv.WantError(t, err, words)
 	testenv.WantEqual(t, job.AsError(err).Code, job.Closed)
 	want(t, g.Run(g.Alice, "globusrun", "-b", "-r", g.Gatekeeper, "&(executable=/bin/true)(arguments="+bulk+")"), int(protocol.NotAccepting), words)
-	want(t, post(g, "/arex/rest/1.1/jobs?action=new", "application/rsl", "&(executable=/bin/true)(arguments="+bulk+")"), http.StatusCreated, "503", words)
-	want(t, post(g, "/wsrf/services/ManagedJobFactoryService", "text/xml", `<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/"><Body>
+	want(t, post(t, g, "/arex/rest/1.1/jobs?action=new", "application/rsl", "&(executable=/bin/true)(arguments="+bulk+")"), http.StatusCreated, "503", words)
+	want(t, post(t, g, "/wsrf/services/ManagedJobFactoryService", "text/xml", `<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/"><Body>
 		<createManagedJob xmlns="`+ns+`"><job xmlns="`+ns+`/description"><executable>/bin/true</executable><argument>`+bulk+`</argument></job>
 		</createManagedJob></Body></Envelope>`), http.StatusInternalServerError, words)
 }

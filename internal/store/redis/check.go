@@ -29,7 +29,7 @@ func (r *Report) warn(format string, args ...any) {
 // Check reports whether a Redis can hold a store and will keep it, without writing to it.
 func Check(ctx context.Context, options Options) (r Report) {
 	l := newLocator(options)
-	defer l.close()
+	defer l.closeSentinels()
 	c, err := l.newSession(ctx)
 	var found standing
 	if err == nil {

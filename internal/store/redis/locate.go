@@ -40,7 +40,7 @@ func newLocator(options Options) *locator {
 	return l
 }
 
-func (l *locator) close() {
+func (l *locator) closeSentinels() {
 	for _, sentinel := range l.sentinels {
 		sentinel.Close()
 	}

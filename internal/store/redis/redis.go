@@ -112,7 +112,7 @@ func open(ctx context.Context, options Options, how opening) (*Store, error) {
 	}
 	first, err := s.connect(ctx, how)
 	if err != nil {
-		s.locator.close()
+		s.closeSentinels()
 		return nil, fmt.Errorf("opening the store in %s: %w", s.place(), err)
 	}
 	s.link.up(first)
@@ -138,7 +138,7 @@ func (s *Store) Close() error {
 		close(s.closing)
 		s.writer.Wait()
 		s.end()
-		s.locator.close()
+		s.closeSentinels()
 		s.workers.Wait()
 	})
 	return nil

@@ -63,7 +63,8 @@ func snapshotsAreOfOneMoment(s *subject) {
 	old := Sample(0, size, "")
 	s.must(s.Commit(s.t.Context(), old))
 	s.acquire(0)
-	for range whole.Snapshot(s.t.Context()) {
+	for _, err := range whole.Snapshot(s.t.Context()) {
+		s.must(err)
 		break // one that is given up leaves nothing in the way
 	}
 
