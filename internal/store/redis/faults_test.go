@@ -23,7 +23,7 @@ import (
 )
 
 // short is a Timeout for tests that wait for it to run out.
-const short = 500 * time.Millisecond
+const short = time.Second
 
 func mustOpen(t testing.TB, options Options) *Store {
 	t.Helper()

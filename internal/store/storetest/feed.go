@@ -62,7 +62,9 @@ func feedReportsGaps(s *subject) {
 	}
 	s.must(s.write(writes...))
 	equal(s, len(s.changesSince(start)), len(writes))
+	middle := s.position()
 	s.must(s.write(writes...))
+	equal(s, len(s.changesSince(middle)), len(writes)) // until then, a store's own copy of the feed may still reach back
 	for _, position := range []uint64{start, s.position() + 1} {
 		_, _, err := s.Changes(s.t.Context(), position)
 		s.wantError(err, store.ErrGap)
