@@ -1,7 +1,7 @@
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: help build demo test race lint bench chaos soak
+.PHONY: help build demo test race lint bench chaos soak fuzz
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -30,6 +30,13 @@ chaos: ## crash at every point, then run 20,000 jobs through faults; SEED=N pick
 
 soak: ## run steady traffic for 30 minutes, and fail if anything grows
 	go test -v -count 1 -timeout 1h ./internal/e2e/chaos -run Soak -soak 30m -identities 10 -lease 5s
+
+FUZZ_TIME ?= 5m
+fuzz: ## run each fuzz target for FUZZ_TIME (5m), and stop at the first finding
+	@grep -ro --include=fuzz_test.go '^func Fuzz[A-Za-z]*' . | sed 's,/fuzz_test.go:func,,' | sort | while read -r package target; do \
+		echo "$$package $$target"; \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 5s "$$package" || exit; \
+	done
 
 $(LINT):
 	GOBIN=$(CURDIR)/bin go install -gcflags=all=-dwarf=false -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -21,6 +21,7 @@ import (
 	"gridgate/internal/audit"
 	"gridgate/internal/files"
 	"gridgate/internal/info"
+	"gridgate/internal/overload"
 )
 
 // front is the name under which the federation knows this protocol's jobs.
@@ -74,6 +75,8 @@ type call struct {
 	version string
 	// rest is the path past the collection's name.
 	rest string
+	// tally counts a reply about many jobs.
+	tally overload.Tally
 }
 
 func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
@@ -185,8 +188,6 @@ func (h *handler) body(c *call) ([]byte, error) {
 		return nil, job.Errorf(job.Invalid, "the request was cut short: %v", err)
 	}
 	if int64(len(body)) > h.Limits.BodyBytes {
-		// A client that is still sending would see a reset in place of the refusal.
-		_, _ = io.CopyN(io.Discard, c.request.Body, 4*h.Limits.BodyBytes)
 		return nil, job.Errorf(job.OverLimit, "the request is larger than the limit of %d bytes (limits.body_bytes)", h.Limits.BodyBytes)
 	}
 	return body, nil

@@ -17,6 +17,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/audit"
+	"gridgate/internal/overload"
 	"gridgate/soap"
 )
 
@@ -83,10 +84,14 @@ func (h *handler) jobs(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.tally.Allow(h.Limits.BodyBytes, len(ids))
 	return c.replyForEach(len(ids), act.right != certs.Read, func(i int, part *etree.Element) {
 		status, reason := addText(part, "status-code", strconv.Itoa(act.status)), addText(part, "reason", act.reason)
 		addText(part, "id", string(ids[i]))
 		j, err := h.job(c, act.right, ids[i])
+		if err == nil && act.right == certs.Read {
+			err = c.tally.Next(c.request.Context())
+		}
 		if err == nil {
 			err = act.do(h, c.request.Context(), c, j, part)
 		}
@@ -105,24 +110,28 @@ func (h *handler) jobs(c *call) error {
 	})
 }
 
-// replyForEach answers with 201 even to a query, since clients drop the job on a 200.
+// replyForEach answers with 201 even to a query, since clients drop the job on a 200. Each part is kept only as text,
+// which takes a fraction of its tree's memory.
 func (c *call) replyForEach(n int, writes bool, fill func(i int, part *etree.Element)) error {
-	root := etree.NewElement("jobs")
+	format, parts := c.format(), make([][]byte, n)
 	var filling errgroup.Group
 	filling.SetLimit(concurrentWrites)
 	for i := range n {
-		part := root.CreateElement("job")
-		if !writes || n == 1 {
+		render := func() error {
+			part := etree.NewElement("job")
 			fill(i, part)
-			continue
-		}
-		filling.Go(func() error {
-			fill(i, part)
+			parts[i] = renderPart(format, part)
+			c.tally.Add(len(parts[i]))
 			return nil
-		})
+		}
+		if !writes || n == 1 {
+			_ = render()
+		} else {
+			filling.Go(render)
+		}
 	}
 	_ = filling.Wait() // each error is in its part
-	return c.reply(http.StatusCreated, root)
+	return c.sendParts(http.StatusCreated, format, parts)
 }
 
 // idsIn takes XML, JSON with one job or an array, and the empty body that an empty list may have become.
@@ -145,7 +154,7 @@ func (h *handler) idsIn(body []byte) (ids []job.ID, err error) {
 			}
 			err = json.Unmarshal(request.Job, &jobs)
 		}
-		for _, j := range jobs {
+		for _, j := range jobs[:min(len(jobs), h.Limits.IDsPerQuery+1)] {
 			ids = append(ids, j.ID)
 		}
 	}
@@ -153,7 +162,7 @@ func (h *handler) idsIn(body []byte) (ids []job.ID, err error) {
 		return nil, job.Errorf(job.Invalid, `the body is neither <jobs><job><id>ID</id></job></jobs> nor {"job":[{"id":"ID"}]}: %v`, err)
 	}
 	if len(ids) > h.Limits.IDsPerQuery {
-		return nil, job.Errorf(job.OverLimit, "the request names %d jobs, and the limit is %d (limits.ids_per_query)", len(ids), h.Limits.IDsPerQuery)
+		return nil, job.Errorf(job.OverLimit, "the request names more jobs than the limit of %d (limits.ids_per_query)", h.Limits.IDsPerQuery)
 	}
 	return ids, nil
 }
@@ -161,6 +170,9 @@ func (h *handler) idsIn(body []byte) (ids []job.ID, err error) {
 func (h *handler) list(c *call) error {
 	root, wanted := etree.NewElement("jobs"), strings.FieldsFunc(strings.ToUpper(c.query("state")), func(r rune) bool { return r == ',' })
 	for j, err := range h.Federation.Jobs(c.request.Context(), c.who, federation.Filter{Owner: c.who.Name}) {
+		if err == nil && len(root.Child) == overload.ManyItems {
+			err = overload.From(c.request.Context()).Enlarge(c.request.Context())
+		}
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package arc
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/xml"
 	"fmt"
 	"html"
 	"mime"
@@ -48,7 +49,7 @@ func (c *call) reply(status int, root *etree.Element) error {
 		writeJSON(&body, root, true)
 		return c.send(status, format, body.Bytes())
 	case "text/html":
-		body.WriteString("<!DOCTYPE html><meta charset=utf-8><title>" + root.Tag + "</title>")
+		body.WriteString(htmlStart(root.Tag))
 		writeHTML(&body, root)
 		return c.send(status, format, body.Bytes())
 	default:
@@ -56,13 +57,53 @@ func (c *call) reply(status int, root *etree.Element) error {
 	}
 }
 
-func (c *call) send(status int, contentType string, body []byte) error {
+func (c *call) send(status int, contentType string, body ...[]byte) error {
+	length := 0
+	for _, piece := range body {
+		length += len(piece)
+	}
 	files.Disarm(c)
 	c.Header().Set("Content-Type", contentType)
-	c.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	c.Header().Set("Content-Length", strconv.Itoa(length))
 	c.WriteHeader(status)
-	_, _ = c.Write(body) // a client that has gone cannot be told
+	for _, piece := range body {
+		_, _ = c.Write(piece) // a client that has gone cannot be told
+	}
 	return nil
+}
+
+// renderPart spells one job of a list, as reply would.
+func renderPart(format string, part *etree.Element) []byte {
+	var text bytes.Buffer
+	switch format {
+	case "application/json":
+		text.WriteByte(',')
+		writeJSON(&text, part, false)
+	case "text/html":
+		text.WriteString("<dt>job<dd>")
+		writeHTML(&text, part)
+	default:
+		text.Write(bytes.TrimSpace(soap.Marshal(part)[len(xml.Header):]))
+	}
+	return bytes.Clone(text.Bytes())
+}
+
+// sendParts puts what renderPart made into a list of jobs.
+func (c *call) sendParts(status int, format string, parts [][]byte) error {
+	start, end := xml.Header+"<jobs>", "</jobs>\n"
+	switch {
+	case len(parts) == 0:
+		return c.reply(status, etree.NewElement("jobs"))
+	case format == "application/json":
+		start, end, parts[0] = `{"job":[`, "]}", parts[0][len(","):]
+	case format == "text/html":
+		start, end = htmlStart("jobs")+"<dl>", "</dl>"
+	}
+	return c.send(status, format, slices.Concat([][]byte{[]byte(start)}, parts, [][]byte{[]byte(end)})...)
+}
+
+func htmlStart(title string) string {
+	return "<!DOCTYPE html><meta charset=utf-8><title>" + title + "</title>"
 }
 
 // writeJSON makes every value a string, as clients expect.

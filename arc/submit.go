@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/audit"
+	"gridgate/internal/overload"
 	"gridgate/translators"
 )
 
@@ -23,12 +25,9 @@ const (
 )
 
 func (h *handler) submit(c *call, body []byte) error {
-	requests, err := translators.ReadARC(body, translators.RSLOptions{
-		MaxDepth: h.Limits.Nesting, MaxBytes: h.Limits.DescriptionBytes, MaxJobs: h.Limits.JobsPerRequest,
-	})
+	requests, err := h.readRequests(c.request.Context(), body)
 	if err != nil {
-		// Clients show only the reasons that come with a job.
-		requests = []translators.ARCRequest{{Err: err}}
+		return err
 	}
 	var parts map[int]outcome
 	if c.query("instances") == "" {
@@ -60,6 +59,19 @@ func (h *handler) submit(c *call, body []byte) error {
 	})
 }
 
+func (h *handler) readRequests(ctx context.Context, body []byte) (requests []translators.ARCRequest, err error) {
+	err = overload.From(ctx).Expand(ctx, h.Limits.DescriptionBytes, func(limit int64) bool {
+		var fault error
+		requests, fault = translators.ReadARC(body, translators.RSLOptions{MaxDepth: h.Limits.Nesting, MaxBytes: limit, MaxJobs: h.Limits.JobsPerRequest})
+		if fault != nil {
+			// Clients show only the reasons that come with a job.
+			requests = []translators.ARCRequest{{Err: fault}}
+		}
+		return slices.ContainsFunc(requests, func(r translators.ARCRequest) bool { return overload.Outgrew(r.Err) })
+	})
+	return requests, err
+}
+
 // instances copies the one description, as often as is asked and the limits allow.
 func (h *handler) instances(c *call, requests []translators.ARCRequest) ([]translators.ARCRequest, error) {
 	wanted, errWanted := strconv.Atoi(c.query("instances"))
@@ -72,10 +84,15 @@ func (h *handler) instances(c *call, requests []translators.ARCRequest) ([]trans
 	case least > h.Limits.JobsPerRequest:
 		return nil, job.Errorf(job.OverLimit, "instances_min is %d, and the limit is %d (limits.jobs_per_request)", least, h.Limits.JobsPerRequest)
 	}
-	for len(requests) < min(wanted, h.Limits.JobsPerRequest) && requests[0].Err == nil {
-		requests = append(requests, requests[0])
+	if requests[0].Err != nil {
+		wanted = 1
 	}
-	return requests, nil
+	if ctx := c.request.Context(); wanted > overload.ManyItems {
+		if err := overload.From(ctx).Enlarge(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Repeat(requests, min(wanted, h.Limits.JobsPerRequest)), nil
 }
 
 func (h *handler) submitOne(ctx context.Context, c *call, request translators.ARCRequest) (job.ID, error) {

@@ -11,7 +11,7 @@ import (
 
 	"gridgate/bes/protocol"
 	"gridgate/federation/job"
-	"gridgate/soap"
+	"gridgate/internal/overload"
 )
 
 const (
@@ -22,18 +22,19 @@ const (
 	cancelWait = 5 * time.Second
 	// concurrentWrites lets the changes of one request share the store's syncs.
 	concurrentWrites = 64
+	// longestID is beyond any job's, and keeps a fault that quotes one short.
+	longestID = 256
 )
 
 // activity is one item of a vector operation.
 type activity struct {
-	id job.ID
-	// response already echoes the identifier.
-	response *etree.Element
-	err      error
+	id         job.ID
+	identifier *etree.Element
+	err        error
 }
 
-// activities adds one response for each identifier in the request, in its order.
-func (h *handler) activities(c *call, reply *etree.Element) ([]activity, error) {
+// activities reads the identifiers in the request.
+func (h *handler) activities(c *call) ([]activity, error) {
 	identifiers := factory.Children(c.Body, "ActivityIdentifier")
 	if len(identifiers) > h.Limits.IDsPerQuery {
 		return nil, blame("ActivityIdentifier", job.Invalid, "the request names %d activities, and the limit is %d (limits.ids_per_query)",
@@ -42,12 +43,10 @@ func (h *handler) activities(c *call, reply *etree.Element) ([]activity, error) 
 	if len(c.Body.SelectElements("ActivityIdentifier")) > len(identifiers) {
 		return nil, blame("ActivityIdentifier", job.Invalid, "an ActivityIdentifier is not in the namespace %s", factory.URI)
 	}
-	factory.Declare(reply)
-	gg.Declare(reply)
 	activities := make([]activity, len(identifiers))
 	for i, identifier := range identifiers {
-		a := activity{id: protocol.ReadReference(identifier), response: c.operation.Add(reply, "Response")}
-		if a.response.AddChild(soap.Detach(identifier)); a.id == "" {
+		a := activity{id: protocol.ReadReference(identifier), identifier: identifier}
+		if a.id = a.id[:min(len(a.id), longestID)]; a.id == "" {
 			a.err = job.Errorf(job.NotFound, "the ActivityIdentifier names no job: it needs an ID parameter, or ?res=ID in its Address")
 		}
 		activities[i] = a
@@ -56,7 +55,7 @@ func (h *handler) activities(c *call, reply *etree.Element) ([]activity, error) 
 }
 
 func (h *handler) statuses(ctx context.Context, c *call, reply *etree.Element) error {
-	activities, err := h.activities(c, reply)
+	activities, err := h.activities(c)
 	if err != nil {
 		return err
 	}
@@ -67,12 +66,13 @@ func (h *handler) statuses(ctx context.Context, c *call, reply *etree.Element) e
 		}
 		h.awaitFinal(ctx, c, activities, time.Duration(min(seconds, longestWait.Seconds())*float64(time.Second)))
 	}
-	for _, a := range activities {
+	h.respondToEach(ctx, c, reply, activities, func(a activity, response *etree.Element) error {
 		j, err := h.job(ctx, c, a)
-		if h.addFault(c, a.response, err); err == nil {
-			protocol.AddStatus(a.response, j.Summary())
+		if err == nil {
+			protocol.AddStatus(response, j.Summary())
 		}
-	}
+		return err
+	})
 	return nil
 }
 
@@ -87,6 +87,8 @@ func (h *handler) job(ctx context.Context, c *call, a activity) (*job.Job, error
 func (h *handler) awaitFinal(ctx context.Context, c *call, activities []activity, atMost time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, atMost)
 	defer cancel()
+	ctx, yielded := overload.From(ctx).Yielding(ctx)
+	defer yielded()
 	for _, a := range activities {
 		if a.err == nil && ctx.Err() == nil {
 			// The reply is read afresh, and meets any error again.
@@ -116,7 +118,7 @@ func (h *handler) changeEach(ctx context.Context, c *call, activities []activity
 var draftClients = regexp.MustCompile(`^(gSOAP/2\.7|Axis/1\.4)(\D|$)`)
 
 func (h *handler) terminate(ctx context.Context, c *call, reply *etree.Element) error {
-	activities, err := h.activities(c, reply)
+	activities, err := h.activities(c)
 	if err != nil {
 		return err
 	}
@@ -126,14 +128,14 @@ func (h *handler) terminate(ctx context.Context, c *call, reply *etree.Element) 
 	})
 	h.awaitFinal(ctx, c, activities, cancelWait)
 	draft := draftClients.MatchString(c.request.UserAgent())
-	for _, a := range activities {
+	h.respondToEach(ctx, c, reply, activities, func(a activity, response *etree.Element) error {
 		done := strconv.FormatBool(a.err == nil)
 		if draft {
-			factory.AddText(a.response, "Cancelled", done)
+			factory.AddText(response, "Cancelled", done)
 		}
-		factory.AddText(a.response, "Terminated", done)
-		h.addFault(c, a.response, a.err)
-	}
+		factory.AddText(response, "Terminated", done)
+		return a.err
+	})
 	return nil
 }
 
@@ -143,14 +145,14 @@ func (h *handler) clean(ctx context.Context, c *call, reply *etree.Element) erro
 
 // confirmEach applies a change to every activity, and answers with a gg flag for each.
 func (h *handler) confirmEach(ctx context.Context, c *call, reply *etree.Element, flag string, change func(job.ID) error) error {
-	activities, err := h.activities(c, reply)
+	activities, err := h.activities(c)
 	if err != nil {
 		return err
 	}
 	h.changeEach(ctx, c, activities, change)
-	for _, a := range activities {
-		gg.AddText(a.response, flag, strconv.FormatBool(a.err == nil))
-		h.addFault(c, a.response, a.err)
-	}
+	h.respondToEach(ctx, c, reply, activities, func(a activity, response *etree.Element) error {
+		gg.AddText(response, flag, strconv.FormatBool(a.err == nil))
+		return a.err
+	})
 	return nil
 }

@@ -6,11 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"regexp"
-	"time"
 
 	"github.com/beevik/etree"
 
@@ -30,9 +28,6 @@ var (
 	factory = protocol.Factory
 	gg      = soap.Gridgate
 )
-
-// replyTimeout is how long a client has to take its reply.
-const replyTimeout = 2 * time.Minute
 
 // Options configures the handler.
 type Options struct {
@@ -62,14 +57,12 @@ type Limits struct {
 type handler struct {
 	Options
 	factoryURL string
-	// turns holds a token for each large message from a stranger that is being read.
-	turns chan struct{}
 }
 
 // NewHandler serves the factory and management operations, and the WSDL, at whatever path it is given.
 func NewHandler(options Options) http.Handler {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	return &handler{Options: options, factoryURL: options.BaseURL + "/bes", turns: make(chan struct{}, largeMessagesAtOneTime)}
+	return &handler{Options: options, factoryURL: options.BaseURL + "/bes"}
 }
 
 var paths = regexp.MustCompile(`^/+(bes|gridsam/+services/+bes|[^/]+/+services/+BES(Factory|Activity))/*$`)
@@ -130,7 +123,6 @@ func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		reply, err = h.dispatch(r.Context(), c)
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout)) // a writer that has no deadlines needs none
 	switch {
 	case err == nil && wsrf.GenerationOf(c.Body) != nil:
 		err = c.Reply(w, wsrfhost.Action(c.Body, reply), reply)
@@ -148,18 +140,15 @@ func (h *handler) serveSOAP(w http.ResponseWriter, r *http.Request) {
 
 func (h *handler) read(c *call) error {
 	var fault *soap.Fault
-	body, done := h.bodyOf(c.request)
-	c.Message, fault = soap.Read(body, c.request.Header.Get("Content-Type"), soap.Limits{
+	c.Message, fault = soap.Read(c.request.Body, c.request.Header.Get("Content-Type"), soap.Limits{
 		MaxBytes: h.Limits.BodyBytes, BytesSetting: "limits.body_bytes", MaxDepth: h.Limits.Nesting, DepthSetting: "limits.nesting",
 	})
-	if done(); fault == nil {
+	if fault == nil {
 		fault = c.CheckHeaders("ID", "ResourceId", protocol.KeyElement, protocol.ProxyElement)
 	}
 	if fault == nil {
 		return nil
 	}
-	// A client that is still sending would see a reset in place of the refusal.
-	_, _ = io.CopyN(io.Discard, c.request.Body, max(4*h.Limits.BodyBytes, 64<<20))
 	if fault.Code == soap.Client {
 		return job.Errorf(job.Invalid, "%s", fault.Reason)
 	}

@@ -1,8 +1,6 @@
 package bes
 
 import (
-	"context"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -71,26 +69,5 @@ func TestAnEchoedDocumentKeepsItsOwnUseOfOurPrefix(t *testing.T) {
 	renameForReply(definition)
 	if !factory.Is(definition, "JobDefinition") || jsdl.Namespace.Child(definition, "JobDescription") == nil {
 		t.Errorf("got %s", soap.Marshal(definition))
-	}
-}
-
-func TestStrangersTakeTurnsOnlyWithLargeMessages(t *testing.T) {
-	h := &handler{turns: make(chan struct{}, 1)}
-	gone, leave := context.WithCancel(t.Context())
-	leave()
-	read := func(ctx context.Context, size int) (done func(), err error) {
-		body, done := h.bodyOf(httptest.NewRequestWithContext(ctx, http.MethodPost, "/bes", strings.NewReader(strings.Repeat(" ", size))))
-		_, err = io.Copy(io.Discard, body)
-		return done, err
-	}
-	first := testenv.Must(read(t.Context(), 2*largeMessageBytes))
-	if _, err := read(gone, 2*largeMessageBytes); err == nil {
-		t.Error("a second large message did not wait")
-	}
-	if _, err := read(gone, 1000); err != nil {
-		t.Errorf("a small message waited: %v", err)
-	}
-	if first(); len(h.turns) > 0 {
-		t.Error("the turn was not given back")
 	}
 }

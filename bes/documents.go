@@ -7,31 +7,31 @@ import (
 	"github.com/beevik/etree"
 
 	"gridgate/federation/job"
+	"gridgate/internal/overload"
 	"gridgate/jsdl"
 	"gridgate/soap"
 	"gridgate/translators"
 )
 
 func (h *handler) documents(ctx context.Context, c *call, reply *etree.Element) error {
-	activities, err := h.activities(c, reply)
+	activities, err := h.activities(c)
 	if err != nil {
 		return err
 	}
 	// Without a budget, a small request could name one large document often enough to exhaust memory.
 	budget := h.Limits.BodyBytes
-	for _, a := range activities {
+	h.respondToEach(ctx, c, reply, activities, func(a activity, response *etree.Element) error {
 		if budget <= 0 {
-			h.addFault(c, a.response, job.Errorf(job.Invalid,
-				"the reply has reached %d bytes (limits.body_bytes): ask for this document in another request", h.Limits.BodyBytes))
-			continue
+			return job.Errorf(job.Invalid, "the reply has reached %d bytes (limits.body_bytes): ask for this document in another request", h.Limits.BodyBytes)
 		}
 		definition, size, err := h.document(ctx, c, a)
-		if h.addFault(c, a.response, err); err == nil {
+		if err == nil {
 			budget -= int64(size)
 			renameForReply(definition)
-			a.response.AddChild(definition)
+			response.AddChild(definition)
 		}
-	}
+		return err
+	})
 	return nil
 }
 
@@ -50,8 +50,12 @@ func (h *handler) document(ctx context.Context, c *call, a activity) (definition
 		definition = jsdl.Redact(translated)
 		return definition, len(soap.Marshal(definition)), nil
 	}
+	if size = len(source.Text); size > overload.SmallBody {
+		if err := overload.From(ctx).Enlarge(ctx); err != nil {
+			return nil, 0, err
+		}
+	}
 	// It passed the limits once, and they may have been lowered since.
-	size = len(source.Text)
 	if definition, err = soap.Parse(source.Text, soap.Limits{MaxBytes: 16 * int64(size), MaxDepth: size}); err != nil {
 		return nil, 0, fmt.Errorf("reading the stored JSDL of job %s: %w", a.id, err)
 	}

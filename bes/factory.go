@@ -9,6 +9,7 @@ import (
 
 	"gridgate/bes/protocol"
 	"gridgate/certs"
+	"gridgate/internal/overload"
 	"gridgate/soap"
 )
 
@@ -48,6 +49,11 @@ func (c *call) wants(list string) bool {
 
 func (h *handler) list(ctx context.Context, c *call, reply *etree.Element) error {
 	ids, err := h.Federation.IDs(ctx, c.who, math.MaxInt)
+	if len(ids) > overload.ManyItems {
+		if err := overload.From(ctx).Enlarge(ctx); err != nil {
+			return err
+		}
+	}
 	for _, id := range ids {
 		if _, _, isMember := id.InSweep(); !isMember { // a sweep stands for its members
 			gg.AddText(reply, "ID", string(id))

@@ -16,22 +16,15 @@ func (h *handler) restart(ctx context.Context, c *call, reply *etree.Element) er
 	})
 }
 
-// mostVerdicts bounds a reply, which has one for each job and each backend.
-const mostVerdicts = 200_000
-
 func (h *handler) explain(ctx context.Context, c *call, reply *etree.Element) error {
-	activities, err := h.activities(c, reply)
-	given := 0
-	for _, a := range activities {
-		var verdicts []job.Verdict
-		if given >= mostVerdicts {
-			a.err = job.Errorf(job.Invalid, "the reply has reached %d verdicts: ask about this job in another request", mostVerdicts)
-		} else if a.err == nil {
-			verdicts, a.err = h.Federation.Why(ctx, c.who, a.id)
+	activities, err := h.activities(c)
+	h.respondToEach(ctx, c, reply, activities, func(a activity, response *etree.Element) error {
+		if a.err != nil {
+			return a.err
 		}
-		given += len(verdicts)
-		protocol.AddVerdicts(a.response, verdicts)
-		h.addFault(c, a.response, a.err)
-	}
+		verdicts, err := h.Federation.Why(ctx, c.who, a.id)
+		protocol.AddVerdicts(response, verdicts)
+		return err
+	})
 	return err
 }

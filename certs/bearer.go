@@ -42,6 +42,9 @@ var ErrNoProof = errors.New("present a client certificate, a bearer token, or a 
 // Request identifies the sender of an HTTP request. It believes a token or a password before a certificate, since a
 // TLS library may offer one unasked.
 func (a *Authenticator) Request(r *http.Request) (Identity, error) {
+	if known, ok := r.Context().Value(provenKey{a}).(*proven); ok {
+		return known.who, known.err
+	}
 	if scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		proof, err := a.proveToken(r.Context(), text)
 		if err != nil {
@@ -56,6 +59,19 @@ func (a *Authenticator) Request(r *http.Request) (Identity, error) {
 		return a.Certificate(r.TLS.PeerCertificates)
 	}
 	return Identity{}, ErrNoProof
+}
+
+type provenKey struct{ by *Authenticator }
+
+type proven struct {
+	who Identity
+	err error
+}
+
+// Remember returns a context for the request, under which Request gives its present answer at no further cost.
+func (a *Authenticator) Remember(r *http.Request) context.Context {
+	who, err := a.Request(r)
+	return context.WithValue(r.Context(), provenKey{a}, &proven{who, err})
 }
 
 func (a *Authenticator) proveToken(ctx context.Context, text string) (*proof, error) {

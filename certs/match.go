@@ -12,6 +12,7 @@ import (
 type wildcard struct{ *regexp.Regexp }
 
 func compileWildcard(text string) wildcard {
+	text = string([]rune(text)) // a byte that is not UTF-8 becomes U+FFFD, which is how a match reads it too
 	return wildcard{regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, `.*`) + `$`)}
 }
 

@@ -1,6 +1,7 @@
 package gram
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/gram/protocol"
+	"gridgate/internal/overload"
 	"gridgate/translators"
 )
 
@@ -99,7 +101,13 @@ func (c *call) answerJobRequest(ctx context.Context, target service, body []byte
 	if slices.Contains(c.who.OtherAccounts, target.account) {
 		c.who.Account = target.account
 	}
-	if r.RSLRequest, err = translators.ReadRSLRequest([]byte(r.RSL), c.rslOptions(r.id, r.notes, c.who.Account)); err != nil {
+	options := c.rslOptions(r.id, r.notes, c.who.Account)
+	crowded := overload.From(ctx).Expand(ctx, options.MaxBytes, func(limit int64) bool {
+		options.MaxBytes = limit
+		r.RSLRequest, err = translators.ReadRSLRequest([]byte(r.RSL), options)
+		return overload.Outgrew(err)
+	})
+	if err = cmp.Or(crowded, err); err != nil {
 		return protocol.JobReply{}, err
 	}
 	if r.Restart != "" {

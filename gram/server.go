@@ -19,6 +19,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/gram/protocol"
 	"gridgate/internal/audit"
+	"gridgate/internal/overload"
 )
 
 const (
@@ -37,7 +38,7 @@ type Stager interface {
 	Stream(ctx context.Context, w *federation.Workspace, output job.Transfer, offset int64, last bool) (int64, error)
 }
 
-// Options configures a Server. Every field but Log must be set.
+// Options configures a Server. Every field but Gate and Log must be set.
 type Options struct {
 	*Site
 	Federation *federation.Federation
@@ -46,6 +47,7 @@ type Options struct {
 	Host   func() *certs.Credential
 	Keys   *certs.KeyPool
 	Stager Stager
+	Gate   *overload.Gate
 	// UserPorts, which may be empty, are where ServeUserPort answers.
 	UserPorts []int
 	// BodyBytes limits a request, Nesting its parentheses, and DescriptionBytes its RSL once variables are replaced.
@@ -133,7 +135,12 @@ func (s *Server) exchange(ctx context.Context, raw net.Conn, handshaker *gsi.Ser
 	if conn.Refusal == nil {
 		c.trail.Identify(c.who)
 	}
-	if err := c.serve(ctx); err != nil {
+	pass, err := s.options.Gate.Admit(ctx, overload.CallerOf(c.who.Name, raw.RemoteAddr().String()))
+	if err != nil {
+		conn.Refusal = protocol.Errorf(protocol.NotAccepting, "%v", err)
+	}
+	defer pass.End()
+	if err := c.serve(pass.In(ctx)); err != nil {
 		s.log.Debug("a GRAM exchange failed", "peer", raw.RemoteAddr(), "error", err)
 	}
 	return c.after
@@ -144,7 +151,7 @@ func (c *call) serve(ctx context.Context) error {
 	if c.conn.Refusal != nil {
 		limit = min(limit, smallBody)
 	}
-	request, err := protocol.ReadRequest(c.conn.Reader(), limit)
+	request, err := c.read(ctx, limit)
 	if c.trail.Asks(request.Target); err != nil {
 		defer c.linger()
 	}
@@ -153,12 +160,26 @@ func (c *call) serve(ctx context.Context) error {
 		return c.turnAway(request.Target, c.conn.Refusal)
 	case errors.Is(err, protocol.ErrTooLarge):
 		return c.refuse(protocol.Errorf(protocol.RSLTooLarge, "%v (limits.body_bytes)", err))
+	case job.HasCode(err, job.OverLimit):
+		return c.refuse(err)
 	case err != nil:
 		return errors.Join(err, c.refuseHTTP(http.StatusBadRequest, job.Errorf(job.Invalid, "the request cannot be read: %v", err)))
 	case c.conn.Gatekeeper:
 		return c.serveGatekeeper(ctx, request)
 	}
 	return c.serveContact(ctx, request)
+}
+
+func (c *call) read(ctx context.Context, limit int64) (request protocol.Request, err error) {
+	var length int64
+	if request.Target, length, err = protocol.ReadHead(c.conn.Reader(), limit); err != nil {
+		return request, err
+	}
+	if length > overload.SmallBody && c.options.Gate != nil {
+		_ = c.conn.SetDeadline(time.Now().Add(c.options.Gate.TransferTime())) // it may wait for room
+	}
+	request.Body, err = overload.From(ctx).ReadBody(ctx, c.conn, length)
+	return request, err
 }
 
 // turnAway refuses the client itself. Only a ping has no reply that can carry the reason.

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/beevik/etree"
+
+	"gridgate/internal/spool"
 )
 
 // Version is an edition of SOAP. The zero value is 1.1.
@@ -104,7 +106,9 @@ func (m *Message) CheckHeaders(understood ...string) *Fault {
 }
 
 // Marshal writes the message in its envelope, which adopts its elements.
-func (m *Message) Marshal() []byte {
+func (m *Message) Marshal() []byte { return Marshal(m.envelope()) }
+
+func (m *Message) envelope() *etree.Element {
 	envelope := envelopes[m.Version]
 	root := envelope.New("Envelope")
 	if len(m.Headers) > 0 {
@@ -114,7 +118,7 @@ func (m *Message) Marshal() []byte {
 		}
 	}
 	envelope.Add(root, "Body").AddChild(m.Body)
-	return Marshal(root)
+	return root
 }
 
 // Reply answers m over HTTP.
@@ -133,11 +137,12 @@ func (m *Message) Refuse(w http.ResponseWriter, action string, fault *Fault) err
 
 func (m *Message) respond(w http.ResponseWriter, status int, action string, body *etree.Element) error {
 	reply := Message{Version: m.Version, Headers: m.replyHeaders(action), Body: body}
-	data := reply.Marshal()
+	var data spool.Spool
+	write(&data, reply.envelope())
 	w.Header().Set("Content-Type", m.Version.ContentType())
-	w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	w.Header().Set("Content-Length", strconv.Itoa(data.Len()))
 	w.WriteHeader(status)
-	if _, err := w.Write(data); err != nil {
+	if _, err := data.WriteTo(w); err != nil {
 		return fmt.Errorf("sending the reply: %w", err)
 	}
 	return nil

@@ -61,9 +61,12 @@ func parse(data []byte, label string, limits Limits) (*etree.Element, error) {
 	if encoding, name := charset.Lookup(label); encoding != nil && name != "utf-8" {
 		fallback = encoding.NewDecoder()
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(fallback), data)
-	if err != nil {
-		return nil, fmt.Errorf("the document's encoding is broken: %w", err)
+	text := data
+	if plain := fallback == transform.Nop && bytes.HasPrefix(data, []byte("<")); !plain {
+		var err error
+		if text, _, err = transform.Bytes(unicode.BOMOverride(fallback), data); err != nil {
+			return nil, fmt.Errorf("the document's encoding is broken: %w", err)
+		}
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(text))
 	decoder.CharsetReader = func(declared string, rest io.Reader) (io.Reader, error) {
@@ -115,18 +118,26 @@ func (b *builder) read(decoder *xml.Decoder) error {
 	}
 }
 
+func (b *builder) count(nodes int) error {
+	most := max(b.limits.MaxBytes/minBytesPerNode, 1<<16)
+	if b.nodes += int64(nodes); b.nodes > most {
+		return fmt.Errorf("the document passes the limit of %d elements and attributes, texts included%s", most, quoteSetting(b.limits.BytesSetting))
+	}
+	return nil
+}
+
 func (b *builder) start(token xml.StartElement) error {
 	b.depth++
 	b.attributesInScope += len(token.Attr)
-	b.nodes += int64(1 + len(token.Attr))
+	if err := b.count(1 + len(token.Attr)); err != nil {
+		return err
+	}
 	name := fullName(token.Name)
-	switch mostNodes := max(b.limits.MaxBytes/minBytesPerNode, 1<<16); {
+	switch {
 	case b.depth > b.limits.MaxDepth:
 		return fmt.Errorf("elements are nested deeper than the limit of %d%s", b.limits.MaxDepth, quoteSetting(b.limits.DepthSetting))
 	case b.attributesInScope > maxAttributesInScope:
 		return fmt.Errorf("<%s> and its parents pass the limit of %d attributes", name, maxAttributesInScope)
-	case b.nodes > mostNodes:
-		return fmt.Errorf("the document passes the limit of %d elements and attributes", mostNodes)
 	case b.open != nil:
 		b.open = b.open.CreateElement(name)
 	case b.root != nil:
@@ -180,7 +191,9 @@ func (b *builder) end(token xml.EndElement) error {
 func (b *builder) text(token xml.CharData) error {
 	if b.open != nil {
 		b.open.CreateText(string(token))
-	} else if len(bytes.TrimSpace(token)) > 0 {
+		return b.count(1)
+	}
+	if len(bytes.TrimSpace(token)) > 0 {
 		return errors.New("malformed XML: there is text outside the root element")
 	}
 	return nil

@@ -147,11 +147,16 @@ func Detach(e *etree.Element) *etree.Element {
 
 // Marshal writes root as a UTF-8 document. A character that XML forbids becomes U+FFFD.
 func Marshal(root *etree.Element) []byte {
-	out := bytes.NewBufferString(xml.Header)
+	var out bytes.Buffer
+	write(&out, root)
+	return out.Bytes()
+}
+
+func write(out etree.Writer, root *etree.Element) {
+	_, _ = out.WriteString(xml.Header) // it is in memory
 	// The canonical forms escape the white space that a parser would otherwise normalise.
 	root.WriteTo(out, &etree.WriteSettings{CanonicalText: true, CanonicalAttrVal: true})
-	out.WriteByte('\n')
-	return out.Bytes()
+	_ = out.WriteByte('\n')
 }
 
 // Indent lays out, for people, a tree that has no white space between its elements. It changes no text.

@@ -58,6 +58,7 @@ func readXRSL(text []byte, options RSLOptions, side adl.Side) ([]ARCRequest, err
 			return nil, job.Errorf(job.Invalid, "%v", rslRefusal(err))
 		}
 		requests[i] = arcRequest(adl.ReadXRSL(evaluated, side, job.WishNames()))
+		jobs[i] = nil // the trees of many jobs would double the memory that they take
 	}
 	return requests, nil
 }

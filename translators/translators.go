@@ -58,7 +58,7 @@ func read(data []byte, options RSLOptions, array *Array) (Description, error) {
 	case len(start) == 0:
 		err = job.Errorf(job.Invalid, "the file is empty")
 	case start[0] == '<':
-		return readXML(data)
+		return readXML(data, options)
 	case start[0] == '{' || start[0] == '[':
 		d.Language = JSON
 		d.Specs, err = fromJSON(text)
@@ -77,8 +77,12 @@ func read(data []byte, options RSLOptions, array *Array) (Description, error) {
 	return d, err
 }
 
-func readXML(data []byte) (Description, error) {
-	root, err := soap.Parse(data, soap.Limits{})
+func readXML(data []byte, options RSLOptions) (Description, error) {
+	limits := soap.Limits{MaxDepth: options.MaxDepth}
+	if options.MaxDepth > 0 {
+		limits.DepthSetting = "limits.nesting"
+	}
+	root, err := soap.Parse(data, limits)
 	if err != nil {
 		return Description{}, job.Errorf(job.Invalid, "%v", err)
 	}

@@ -30,19 +30,28 @@ type Request struct {
 }
 
 // ReadRequest reads a request with a body of at most limit bytes.
-func ReadRequest(r *bufio.Reader, limit int64) (Request, error) {
+func ReadRequest(r *bufio.Reader, limit int64) (request Request, err error) {
+	var length int64
+	if request.Target, length, err = ReadHead(r, limit); err == nil {
+		request.Body, err = readBody(r, length)
+	}
+	return request, err
+}
+
+// ReadHead is ReadRequest up to the body.
+func ReadHead(r *bufio.Reader, limit int64) (target string, length int64, err error) {
 	line, err := readLine(r)
 	if err != nil {
-		return Request{}, err
+		return "", 0, err
 	}
 	// A job contact that ends in a DN may hold spaces.
 	rest, isPost := strings.CutPrefix(line, "POST ")
 	end := strings.LastIndex(rest, " HTTP/1.")
 	if !isPost || end < 1 {
-		return Request{}, fmt.Errorf("%.40q does not start a GRAM request", line)
+		return "", 0, fmt.Errorf("%.40q does not start a GRAM request", line)
 	}
-	body, err := readBody(r, limit)
-	return Request{Target: rest[:end], Body: body}, err
+	length, err = readBoundedLength(r, limit)
+	return rest[:end], length, err
 }
 
 // Write sends the request to a host.
@@ -88,7 +97,11 @@ func ReadReply(r *bufio.Reader) ([]byte, error) {
 	if status != http.StatusOK {
 		return nil, Errorf(BadHTTP, "the server answered with the HTTP status %d", status)
 	}
-	return readBody(r, maxReplyBytes)
+	length, err := readBoundedLength(r, maxReplyBytes)
+	if err != nil {
+		return nil, err
+	}
+	return readBody(r, length)
 }
 
 // readLine refuses a line that is longer than r's buffer.
@@ -100,15 +113,16 @@ func readLine(r *bufio.Reader) (string, error) {
 	return strings.TrimRight(string(line), "\r\n"), nil
 }
 
-// readBody goes by Content-Length, since a job manager may keep the connection open.
-func readBody(r *bufio.Reader, limit int64) ([]byte, error) {
+func readBoundedLength(r *bufio.Reader, limit int64) (int64, error) {
 	length, err := readLength(r)
-	if err != nil {
-		return nil, err
+	if err == nil && length > limit {
+		err = fmt.Errorf("%w: it has %d bytes, and the limit is %d", ErrTooLarge, length, limit)
 	}
-	if length > limit {
-		return nil, fmt.Errorf("%w: it has %d bytes, and the limit is %d", ErrTooLarge, length, limit)
-	}
+	return length, err
+}
+
+// readBody goes by Content-Length, since a job manager may keep the connection open.
+func readBody(r *bufio.Reader, length int64) ([]byte, error) {
 	var body bytes.Buffer // grows with what arrives, not with what was announced
 	if n, err := io.CopyN(&body, r, length); err != nil {
 		return nil, fmt.Errorf("the message stops after %d of its %d bytes: %w", n, length, err)

@@ -55,7 +55,9 @@ func ParseJobReply(body []byte) (JobReply, error) {
 	f.checkVersion()
 	r := JobReply{Code: Code(f.number("status")), Message: f.values["gt3-failure-message"]}
 	if r.Code == OK || r.Code == AwaitingCommit {
-		r.Contact = f.text("job-manager-url")
+		if r.Contact = f.text("job-manager-url"); r.Contact == "" {
+			f.fail(MissingField, "the message's job-manager-url is empty")
+		}
 	}
 	return r, f.err
 }

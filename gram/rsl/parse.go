@@ -9,7 +9,7 @@ import (
 )
 
 // maxValues bounds the memory of a tree, which is many times that of its text.
-const maxValues = 2_000_000
+const maxValues = 1 << 20
 
 // Parse reads a description whose parentheses nest at most maxDepth deep. A byte order mark picks UTF-8 or
 // UTF-16; otherwise bytes are kept as they are. Every error is an *Error.

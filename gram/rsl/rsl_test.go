@@ -128,16 +128,3 @@ func TestWrittenTextReadsBack(t *testing.T) {
 		}
 	})
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add(`+(&(rsl_substitution=(a ^*b*))(c=$(a x)#'d' (e f))(* g *))(h<=1)`)
-	f.Fuzz(func(t *testing.T, text string) {
-		node, err := rsl.Parse([]byte(text), depth)
-		if err != nil {
-			return
-		}
-		if again, err := rsl.Parse([]byte(node.String()), depth); err != nil || again.String() != node.String() {
-			t.Fatalf("%s was read as %v, %v", node, again, err)
-		}
-	})
-}

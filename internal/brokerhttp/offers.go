@@ -2,6 +2,8 @@
 package brokerhttp
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -16,6 +18,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
 	"gridgate/internal/audit"
+	"gridgate/internal/overload"
 	"gridgate/translators"
 )
 
@@ -55,7 +58,7 @@ func (o *Offers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var offers []job.Offer
-	inquiry, err := o.inquiryOf(r.URL.RawQuery, text)
+	inquiry, err := o.inquiryOf(r.Context(), r.URL.RawQuery, text)
 	if err == nil {
 		offers, err = o.Federation.Offers(r.Context(), who, inquiry)
 	}
@@ -91,7 +94,7 @@ func admit(w http.ResponseWriter, r *http.Request, auth *certs.Authenticator) (w
 	return who, cause == nil
 }
 
-func (o *Offers) inquiryOf(rawQuery string, text []byte) (inquiry federation.Inquiry, err error) {
+func (o *Offers) inquiryOf(ctx context.Context, rawQuery string, text []byte) (inquiry federation.Inquiry, err error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return inquiry, job.Errorf(job.Invalid, "the query cannot be read: %v", err)
@@ -112,8 +115,12 @@ func (o *Offers) inquiryOf(rawQuery string, text []byte) (inquiry federation.Inq
 			return inquiry, job.Errorf(job.Invalid, "there is no parameter %.40q, but there are firm and within", name)
 		}
 	}
-	description, err := translators.Read(text, translators.RSLOptions{MaxBytes: o.MaxBytes, MaxDepth: o.Nesting})
-	if err != nil {
+	var description translators.Description
+	crowded := overload.From(ctx).Expand(ctx, o.MaxBytes, func(limit int64) bool {
+		description, err = translators.Read(text, translators.RSLOptions{MaxBytes: limit, MaxDepth: o.Nesting})
+		return overload.Outgrew(err)
+	})
+	if err = cmp.Or(crowded, err); err != nil {
 		return inquiry, err
 	}
 	if len(description.Specs) != 1 {

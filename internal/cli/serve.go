@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"gridgate/internal/config"
@@ -54,6 +55,10 @@ func serve(ctx context.Context, file string, stderr io.Writer) error {
 	log := slog.New(slog.NewTextHandler(stderr, options))
 	if cfg.Log.Format == "json" {
 		log = slog.New(slog.NewJSONHandler(stderr, options))
+	}
+	// Under a cgroup's cap, the collector must work harder before the kernel steps in.
+	if _, err := memlimit.Set(memlimit.WithRatio(0.8)); err != nil {
+		log.Debug("no memory cap was found", "error", err)
 	}
 	gateway, err := server.Start(ctx, cfg, log)
 	if err != nil {

@@ -110,6 +110,9 @@ type Limits struct {
 	Jobs                  int64    `yaml:"jobs"`
 	Handshake             Duration `yaml:"handshake"`
 	ConnectionsPerAddress int      `yaml:"connections_per_address"`
+	RequestsPerSecond     int      `yaml:"requests_per_second"`
+	RequestBurst          int      `yaml:"request_burst"`
+	ConcurrentBodyBytes   Size     `yaml:"concurrent_body_bytes"`
 	StagedBytes           Size     `yaml:"staged_bytes"`
 	MinFreeDisk           Size     `yaml:"min_free_disk"`
 	UploadWait            Duration `yaml:"upload_wait"`
@@ -149,6 +152,7 @@ func Default() *Config {
 			BodyBytes: 16 << 20, Nesting: 100, DescriptionBytes: 16 << 20,
 			JobsPerRequest: 100_000, IDsPerQuery: 100_000, JobsPerIdentity: 200_000, Jobs: 2_000_000,
 			Handshake: Duration(30 * time.Second), ConnectionsPerAddress: 1024,
+			RequestsPerSecond: 100_000, RequestBurst: 100_000, ConcurrentBodyBytes: 16 << 20,
 			StagedBytes: 100 << 30, MinFreeDisk: 1 << 30,
 			UploadWait: Duration(time.Hour), KeepFinished: Duration(7 * day),
 		},

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"sync"
 	"syscall"
+
+	"gridgate/internal/overload"
 )
 
 // refusalRoom is how many connections past an address's limit are kept long enough to be told so.
@@ -69,7 +71,7 @@ func (l countingListener) Accept() (net.Conn, error) {
 		if !isTCP {
 			return conn, err
 		}
-		from := addressOf(conn.RemoteAddr()).Addr().Unmap()
+		from := overload.Origin(addressOf(conn.RemoteAddr()).Addr())
 		counted := &countedConn{tcpConn: tcp, release: sync.OnceFunc(func() { l.clients.add(from, -1) })}
 		open, limit := l.clients.add(from, 1), l.server.current.Load().config.Limits.ConnectionsPerAddress
 		if open > limit {

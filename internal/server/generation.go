@@ -19,6 +19,7 @@ import (
 	"gridgate/internal/info"
 	"gridgate/internal/info/directory"
 	"gridgate/internal/outbound"
+	"gridgate/internal/overload"
 	"gridgate/internal/staging"
 	"gridgate/internal/staging/cache"
 )
@@ -42,6 +43,7 @@ type generation struct {
 
 	info      *info.Publisher
 	directory *directory.Server
+	gate      *overload.Gate
 	https     http.Handler
 	gram      *gram.Server
 	gramSite  *gram.Site
@@ -110,6 +112,7 @@ func (s *Server) settings(g *generation) federation.Settings {
 
 // activate gives a generation its fronts, and sends new requests to them.
 func (s *Server) activate(g *generation) {
+	g.gate = gateFor(g.config.Limits, s.current.Load())
 	s.publish(g)
 	g.https, g.gram = s.routes(g), s.newGRAM(g)
 	s.current.Store(g)

@@ -16,7 +16,7 @@ import (
 func (s *Server) newGRAM(g *generation) *gram.Server {
 	limits := g.config.Limits
 	return gram.NewServer(gram.Options{
-		Site: g.gramSite, Federation: s.federation, Auth: g.auth, Host: g.host.Current, Keys: s.keys, Stager: g.stager,
+		Site: g.gramSite, Federation: s.federation, Auth: g.auth, Host: g.host.Current, Keys: s.keys, Stager: g.stager, Gate: g.gate,
 		BodyBytes: int64(limits.BodyBytes), DescriptionBytes: int64(limits.DescriptionBytes), Nesting: limits.Nesting,
 		HandshakeTimeout: time.Duration(limits.Handshake), UserPorts: g.config.Listen.UserPorts(), Log: s.log,
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/gorilla/mux"
 
+	"gridgate/federation/job"
 	"gridgate/internal/config"
 	"gridgate/internal/files"
 )
@@ -26,6 +26,21 @@ const (
 )
 
 type connKey struct{}
+
+func noteConn(ctx context.Context, conn net.Conn) context.Context {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	return context.WithValue(ctx, connKey{}, conn)
+}
+
+// connectionRefusal is an error if the request came on one connection too many.
+func connectionRefusal(r *http.Request) error {
+	if conn, ok := r.Context().Value(connKey{}).(*countedConn); ok && conn.refusal != "" {
+		return job.Errorf(job.OverLimit, "%s", conn.refusal)
+	}
+	return nil
+}
 
 func (s *Server) routes(g *generation) http.Handler {
 	// Real clients send paths with //, and follow no redirect.
@@ -45,12 +60,7 @@ func (s *Server) serveHTTPS(cfg *config.Config) {
 	server := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.audit.Serve(frontOf(r.URL.Path), http.HandlerFunc(s.serveRequest), w, r)
 	}))
-	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		if secured, ok := conn.(*tls.Conn); ok {
-			conn = secured.NetConn()
-		}
-		return context.WithValue(ctx, connKey{}, conn)
-	}
+	server.ConnContext = noteConn
 	secured := &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		// Each request verifies the chain, so that a revocation reaches open connections, and a refusal
@@ -65,42 +75,6 @@ func (s *Server) serveHTTPS(cfg *config.Config) {
 		all = append(all, tls.NewListener(s.public(listener), secured))
 	}
 	s.serveHTTP(server, all)
-}
-
-func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
-	if conn, ok := r.Context().Value(connKey{}).(*countedConn); ok && conn.refusal != "" {
-		w.Header().Set("Connection", "close")
-		http.Error(w, conn.refusal, http.StatusTooManyRequests)
-		return
-	}
-	g := s.current.Load()
-	if r.ContentLength != 0 {
-		body := &steadyBody{r.Body, http.NewResponseController(w), time.Duration(g.config.Limits.Handshake)}
-		body.extend()
-		r = r.WithContext(r.Context()) // a copy, since package http looks at its own Body afterwards
-		r.Body = body
-	}
-	g.https.ServeHTTP(w, r)
-}
-
-// steadyBody lets a body take any time in all, but ends one that stalls.
-type steadyBody struct {
-	io.ReadCloser
-	control  *http.ResponseController
-	patience time.Duration
-}
-
-func (b *steadyBody) extend() {
-	_ = b.control.SetReadDeadline(time.Now().Add(b.patience)) // the read reports a closed connection
-}
-
-func (b *steadyBody) Read(p []byte) (int, error) {
-	b.extend()
-	n, err := b.ReadCloser.Read(p)
-	if errors.Is(err, io.EOF) {
-		_ = b.control.SetReadDeadline(time.Time{}) // the reply may be a long poll
-	}
-	return n, err
 }
 
 func (s *Server) newHTTPServer(cfg *config.Config, handler http.Handler) *http.Server {

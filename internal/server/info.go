@@ -31,7 +31,7 @@ func (s *Server) publish(g *generation) {
 			g.info.Published = append(g.info.Published, b.Name)
 		}
 	}
-	g.directory = &directory.Server{Tree: g.info.Tree, Patience: time.Duration(cfg.Limits.Handshake), Nesting: cfg.Limits.Nesting, Log: s.log}
+	g.directory = &directory.Server{Tree: g.info.Tree, Patience: time.Duration(cfg.Limits.Handshake), Nesting: cfg.Limits.Nesting, Gate: g.gate, Log: s.log}
 }
 
 func (s *Server) serveLDAP() {

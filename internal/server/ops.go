@@ -4,11 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 
 	"gridgate/federation"
+	"gridgate/internal/config"
 )
+
+// serveOps counts its connections apart from the public ones, so that a balancer's checks get through a flood.
+func (s *Server) serveOps(cfg *config.Config) {
+	routes, clients := s.opsHandler(), new(census)
+	server := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := connectionRefusal(r); err != nil {
+			w.Header().Set("Connection", "close")
+			http.Error(w, err.Error(), http.StatusTooManyRequests)
+			return
+		}
+		routes.ServeHTTP(w, r)
+	}))
+	server.ConnContext, server.ReadTimeout, server.WriteTimeout = noteConn, server.ReadHeaderTimeout, server.ReadHeaderTimeout
+	var counted []net.Listener
+	for _, listener := range s.listeners.ops {
+		counted = append(counted, countingListener{listener, s, clients})
+	}
+	s.serveHTTP(server, counted)
+}
 
 func (s *Server) opsHandler() http.Handler {
 	routes := http.NewServeMux()

@@ -142,7 +142,7 @@ func (s *Server) serve(cfg *config.Config, jobs store.Snapshotter) {
 	s.serveHTTPS(cfg)
 	s.serveGRAM()
 	s.serveLDAP()
-	s.serveHTTP(s.newHTTPServer(cfg, s.opsHandler()), s.listeners.ops)
+	s.serveOps(cfg)
 
 	verbs := admin.NewHandler(s.federation, s.whois, func() usage.Reporter { return s.reporter(s.current.Load()) }, s.log)
 	admin.ServeSnapshots(verbs, jobs)

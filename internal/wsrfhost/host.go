@@ -5,7 +5,6 @@ package wsrfhost
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"path"
@@ -28,7 +27,6 @@ const (
 	Path = "/wsrf/services/"
 	// strangerBytes bounds a request that comes with no mapped certificate or token.
 	strangerBytes = 256 << 10
-	replyTimeout  = 2 * time.Minute
 )
 
 // Host is the setting of the services.
@@ -70,7 +68,6 @@ func (h *Host) Handle(service Service, public bool) http.Handler {
 		if err == nil {
 			reply, err = service(r.Context(), c)
 		}
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout)) // a writer that has no deadlines needs none
 		if err == nil {
 			err = c.Reply(w, Action(c.Body, reply), reply)
 		} else {
@@ -108,8 +105,6 @@ func (h *Host) read(c *Call, public bool) error {
 	}
 	var fault *soap.Fault
 	if c.Message, fault = soap.Read(c.Request.Body, c.Request.Header.Get("Content-Type"), limits); fault != nil {
-		// A client that is still sending would see a reset in place of the refusal.
-		_, _ = io.CopyN(io.Discard, c.Request.Body, 4*h.BodyBytes)
 		return job.Errorf(job.Invalid, "%s", fault.Reason)
 	}
 	trail.Asks(path.Base(c.Request.URL.Path) + " " + c.Body.Tag)

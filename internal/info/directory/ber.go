@@ -2,6 +2,7 @@ package directory
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -44,9 +45,12 @@ func readMessage(in *bufio.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	message := make([]byte, len(header)+length)
-	_, err = io.ReadFull(in, message)
-	return message[len(header):], err
+	var message bytes.Buffer // grows with what arrives, not with what was announced
+	start := len(header)
+	if _, err := io.CopyN(&message, in, int64(start+length)); err != nil {
+		return nil, err
+	}
+	return message.Bytes()[start:], nil
 }
 
 func headerSize(lengthByte byte) int {

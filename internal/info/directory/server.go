@@ -19,6 +19,7 @@ import (
 
 	"gridgate/federation/job"
 	"gridgate/internal/audit"
+	"gridgate/internal/overload"
 )
 
 const (
@@ -36,7 +37,9 @@ type Server struct {
 	Patience time.Duration
 	// Nesting bounds a filter's depth.
 	Nesting int
-	Log     *slog.Logger
+	// Gate may be nil.
+	Gate *overload.Gate
+	Log  *slog.Logger
 }
 
 // ServeConn answers requests until the client leaves or ctx ends. It asks for the server at each, so that a
@@ -56,7 +59,7 @@ func ServeConn(ctx context.Context, conn net.Conn, current func() *Server) {
 			err = fmt.Errorf("%w: it was not complete within %s (limits.handshake)", errMalformed, s.Patience)
 		}
 		if err == nil {
-			err = s.answer(ctx, conn, message, result{})
+			err = s.admit(ctx, conn, message)
 		}
 		if errors.Is(err, errMalformed) {
 			s.Log.Info("an LDAP client was sent away", "client", conn.RemoteAddr(), "error", err)
@@ -67,6 +70,16 @@ func ServeConn(ctx context.Context, conn net.Conn, current func() *Server) {
 			return
 		}
 	}
+}
+
+// admit answers a message in its client's turn.
+func (s *Server) admit(ctx context.Context, conn net.Conn, message []byte) error {
+	pass, err := s.Gate.Admit(ctx, overload.CallerOf("", conn.RemoteAddr().String()))
+	if err != nil {
+		return s.answer(ctx, conn, message, result{code: ldap.LDAPResultBusy, message: err.Error()})
+	}
+	defer pass.End()
+	return s.answer(ctx, conn, message, result{})
 }
 
 // Refuse answers a connection's first request with a reason why it is not served.

@@ -14,8 +14,8 @@ import (
 	"gridgate/internal/testenv"
 )
 
-// A search with every kind of filter is damaged in every byte, in every way.
-func TestADamagedRequestIsAnsweredOrCalledMalformed(t *testing.T) {
+// everyFilter is a small directory, and a search of it with every kind of filter.
+func everyFilter() (*Server, []byte) {
 	schema := Schema{Class: func(name string) string { return name }, Rule: func(name string) Rule {
 		return map[string]Rule{"o": IgnoreCase, "n": Integer}[name]
 	}}
@@ -26,25 +26,32 @@ func TestADamagedRequestIsAnsweredOrCalledMalformed(t *testing.T) {
 	sound := appendValue(encodeNumber(tagInteger, 1), operationTag(ldap.ApplicationSearchRequest), appendText(nil, "o=grid"),
 		encodeNumber(tagEnumerated, 2), encodeNumber(tagEnumerated, 0), zero, zero, encodeNumber(tagBoolean, 0),
 		filter, appendValue(nil, tagSequence, appendText(nil, "n")))
+	return s, sound
+}
 
-	replies := func(message []byte) (count int) {
-		var out bytes.Buffer
-		err := s.answer(t.Context(), &out, message, result{})
-		for ; out.Len() > 0; count++ {
-			testenv.Must(ber.ReadPacket(&out))
-		}
-		abandons := message[3] == application|ldap.ApplicationAbandonRequest
-		if count == 0 && !abandons && !errors.Is(err, errMalformed) && !errors.Is(err, io.EOF) {
-			t.Fatalf("% x: no reply, and the error %v", message, err)
-		}
-		return count
+// countReplies fails unless a message is answered in sound BER, or called malformed.
+func countReplies(t *testing.T, s *Server, message []byte) (count int) {
+	var out bytes.Buffer
+	err := s.answer(t.Context(), &out, message, result{})
+	for ; out.Len() > 0; count++ {
+		testenv.Must(ber.ReadPacket(&out))
 	}
-	testenv.WantEqual(t, replies(sound), 2)
+	abandons := err == nil && bytes.IndexByte(message, application|ldap.ApplicationAbandonRequest) > 0
+	if count == 0 && !abandons && !errors.Is(err, errMalformed) && !errors.Is(err, io.EOF) {
+		t.Fatalf("% x: no reply, and the error %v", message, err)
+	}
+	return count
+}
+
+// A search with every kind of filter is damaged in every byte, in every way.
+func TestADamagedRequestIsAnsweredOrCalledMalformed(t *testing.T) {
+	s, sound := everyFilter()
+	testenv.WantEqual(t, countReplies(t, s, sound), 2)
 	for at := range sound {
 		for value := range 256 {
 			damaged := slices.Clone(sound)
 			damaged[at] = byte(value)
-			replies(damaged)
+			countReplies(t, s, damaged)
 		}
 	}
 }
