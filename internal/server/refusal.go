@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"gridgate/bes/protocol"
 	"gridgate/federation/job"
@@ -36,8 +35,10 @@ func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, g *generation,
 	s.log.Debug("a request was turned away", "path", r.URL.Path, "client", r.RemoteAddr, "reason", refusal.Message)
 
 	control := http.NewResponseController(w)
-	sending := r.ContentLength != 0 && !strings.EqualFold(r.Header.Get("Expect"), "100-continue")
-	if sending {
+	// Package http discards a short body by itself. After a long one, nobody knows where the next request starts.
+	long := r.ContentLength < 0 || r.ContentLength > overload.SmallBody
+	if long {
+		w.Header().Set("Connection", "close")
 		_ = control.EnableFullDuplex() // every HTTP/1 connection can
 	}
 	// The envelope is not read, so the content type says which SOAP it is. A client that has gone cannot be told.
@@ -54,7 +55,7 @@ func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, g *generation,
 		sendWhole(w, status, "text/plain; charset=utf-8", refusal.Message)
 	}
 	// A client that sends all before it reads would see a reset in place of the refusal.
-	if sending && control.Flush() == nil && status != http.StatusBadRequest {
+	if long && status != http.StatusBadRequest && control.Flush() == nil {
 		_, _ = io.CopyN(io.Discard, r.Body, max(4*int64(g.config.Limits.BodyBytes), 64<<20))
 	}
 }
