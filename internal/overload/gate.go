@@ -5,6 +5,7 @@ package overload
 import (
 	"context"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,11 +17,9 @@ import (
 )
 
 const (
-	// While several callers are active, each has so many requests under way, and its others wait in line.
-	turnsPerCaller = 32
-	activeFor      = time.Second
-	// A request that lasts longer than a turn is waiting for something else, and no longer counts.
-	turnLength = 20 * time.Millisecond
+	// While several callers are active, each starts so many requests in a round of the scheduler.
+	turnsPerCaller = 4
+	activeFor      = 5 * time.Second
 	// The table keeps between this many callers and twice as many. One who is forgotten starts afresh.
 	remembered = 8192
 )
@@ -93,16 +92,18 @@ func (g *Gate) Admit(ctx context.Context, caller Caller) (*Pass, error) {
 	if !a.rate.AllowN(now, 1) {
 		return nil, job.Errorf(job.OverLimit, "you have sent more than the limit of %d requests a second (limits.requests_per_second)", g.limits.RequestsPerSecond)
 	}
-	p := &Pass{gate: g, account: a}
 	if contested {
 		select {
 		case a.turns <- struct{}{}:
-			p.turn = time.AfterFunc(turnLength, func() { <-a.turns })
+			// A flood would queue in the scheduler, ahead of everybody. This makes it queue here, with only its
+			// turns in the scheduler's line. A request that goes on to wait for something else holds none.
+			runtime.Gosched()
+			<-a.turns
 		case <-ctx.Done():
 			return nil, job.Errorf(job.Closed, "the request was interrupted")
 		}
 	}
-	return p, nil
+	return &Pass{gate: g, account: a}, nil
 }
 
 func (g *Gate) note(caller Caller, now time.Time) (_ *account, contested bool) {
@@ -140,7 +141,6 @@ func (g *Gate) newAccount(caller Caller) *account {
 type Pass struct {
 	gate    *Gate
 	account *account
-	turn    *time.Timer
 	// mu guards what it has of its caller's share, and of the gate's memory.
 	mu                sync.Mutex
 	share, kept, work int64
@@ -149,12 +149,6 @@ type Pass struct {
 
 // End gives back all that the request took.
 func (p *Pass) End() {
-	if p == nil {
-		return
-	}
-	if p.turn != nil && p.turn.Stop() {
-		<-p.account.turns
-	}
 	if p.Large() {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -78,16 +78,18 @@ func TestTheTableIsBoundedAndKeepsTheActive(t *testing.T) {
 func TestAFloodWaitsOnlyWhileAnotherCallerIsActive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewGate(limits)
-		took := func(caller Caller, requests int) time.Duration {
-			start := time.Now()
-			for range requests {
-				admit(t, g, caller)
-			}
-			return time.Since(start)
+		for turns := admit(t, g, alice).account.turns; len(turns) < cap(turns); {
+			turns <- struct{}{}
 		}
-		got := []time.Duration{took(alice, 3*turnsPerCaller), took(bob, 1), took(alice, 3*turnsPerCaller), took(bob, 1)}
+		waits := func(caller Caller) bool {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			defer cancel()
+			_, err := g.Admit(ctx, caller)
+			return err != nil
+		}
+		got := []bool{waits(alice), waits(bob), waits(alice), waits(bob)}
 		time.Sleep(activeFor)
-		testenv.WantEqual(t, append(got, took(alice, 3*turnsPerCaller)), []time.Duration{0, 0, 2 * turnLength, 0, 0})
+		testenv.WantEqual(t, append(got, waits(alice)), []bool{false, false, true, false, false})
 	})
 }
 
