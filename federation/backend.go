@@ -25,7 +25,8 @@ type Backend interface {
 	// A *job.Error says that the site refuses an action other than Cancel. Withdraw returns nil only once
 	// the task can no longer run, also when it is repeated, and no Await follows it.
 	Control(ctx context.Context, task *Task, action job.Action) error
-	// Release removes what the site keeps of a task whose end is stored. A crash may skip it.
+	// Release removes what the site keeps of a task whose end is stored. A crash may skip it. If the job has ended
+	// with it, Task.Job has the ExitCode and the Failure.
 	Release(ctx context.Context, task *Task) error
 	// Close frees what the backend holds in this process. Its jobs run on.
 	Close() error
@@ -74,7 +75,7 @@ type Task struct {
 	Token string
 	// Handle is what Submit returned, once that is stored.
 	Handle string
-	// Resubmitted says that an earlier Submit of this token may have reached the site.
+	// Resubmitted says that an earlier Submit of this token may have reached the site. For Release, that any but one may have.
 	Resubmitted bool
 	// Checkpoints says that the program may save its work when it gets SIGTERM, so a cancel should send that first.
 	Checkpoints bool

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"gridgate/federation/job"
@@ -29,14 +30,20 @@ const (
 // driver started after a crash does just what the first would have done.
 type driver struct {
 	*Federation
-	post  *post
-	id    job.ID
-	token string
+	post    *post
+	id      job.ID
+	token   string
+	mood    atomic.Int32
+	unwatch func()
+	// foundAgain is guarded by post.mu.
+	foundAgain bool
 	// ours says that the attempt is durable, and known to be this post's.
 	ours bool
 
 	// submitted says that the backend may have heard of the token.
 	submitted bool
+	// repeated says that it may have heard of it more than once.
+	repeated bool
 	// unsureSince is when a Submit first went unanswered.
 	unsureSince time.Time
 	// handedOver is when Submit was last called.
@@ -57,7 +64,7 @@ func (d *driver) takeOver(ctx context.Context) error {
 		recovered = attempt.Fence != 0
 		d.submitted = j.State != job.StagingIn || (recovered && j.PauseAt != job.BeforeStart && (j.Staged || !fetchesInputs(j)))
 		attempt.Contested = attempt.Contested || (d.replica != nil && d.submitted && j.State == job.StagingIn && attempt.Fence != fence)
-		attempt.Fence = fence
+		attempt.Fence, d.repeated = fence, d.submitted
 	})
 	if d.ours = err == nil; d.ours && recovered {
 		d.log.Info("job recovered", "job", j.ID, "state", j.State, "backend", j.Backend())
@@ -66,13 +73,17 @@ func (d *driver) takeOver(ctx context.Context) error {
 }
 
 func (d *driver) run(ctx context.Context) {
-	defer func() { d.live.stop() }()
 	for pause := firstRetry; ctx.Err() == nil; {
+		d.mood.Store(calm)
 		done, err := d.step(ctx)
 		switch {
 		case done:
+			d.live.stop()
+			d.post.retire(d)
 			return
-		case err == nil:
+		case errors.Is(err, errWatched) && d.park():
+			return
+		case err == nil, errors.Is(err, errWatched):
 			pause = firstRetry
 		default:
 			d.warn(ctx, "no answer; trying again", err, "job", d.id)
@@ -80,6 +91,7 @@ func (d *driver) run(ctx context.Context) {
 			pause = min(2*pause, lastRetry)
 		}
 	}
+	d.live.stop()
 }
 
 // rest waits out a pause, or until the job changes, so that a cancel is not kept waiting.
@@ -182,7 +194,12 @@ func (d *driver) abandonIfStopped(ctx context.Context, j *job.Job, cause error) 
 
 // record stores what the backend says.
 func (d *driver) record(ctx context.Context, status Status) error {
-	_, err := d.change(ctx, func(j *job.Job) {
+	_, err := d.change(ctx, d.applying(ctx, status))
+	return err
+}
+
+func (d *driver) applying(ctx context.Context, status Status) func(*job.Job) {
+	return func(j *job.Job) {
 		if status.Handle != "" {
 			j.Attempt().Handle = status.Handle
 		}
@@ -206,8 +223,7 @@ func (d *driver) record(ctx context.Context, status Status) error {
 		} else {
 			conclude(j)
 		}
-	})
-	return err
+	}
 }
 
 // report is record for what the backend itself has said of a task.
@@ -220,10 +236,15 @@ func (d *driver) report(ctx context.Context, m *member, task *Task, status Statu
 	if j, _, err := d.load(ctx, d.id); err == nil && d.owns(j) {
 		d.learn(m, j, status)
 	}
-	if err := d.record(ctx, status); err != nil {
+	j, err := d.change(ctx, d.applying(ctx, status))
+	if err != nil {
 		return err
 	}
-	task.Handle = cmp.Or(status.Handle, task.Handle)
+	if task.Handle, task.Resubmitted = cmp.Or(status.Handle, task.Handle), d.repeated; j.Attempt().Token == d.token && j.State != job.Waiting {
+		ended := *task.Job
+		ended.ExitCode, ended.Failure = j.ExitCode, j.Failure
+		task.Job = &ended
+	}
 	d.post.work(func(ctx context.Context) {
 		if task.Job.Attempt().Contested && !sleep(ctx, contestedKeep) {
 			return

@@ -164,23 +164,28 @@ func (f *Federation) warn(ctx context.Context, message string, err error, attrib
 
 // watchers is who waits for which job.
 type watchers struct {
-	mu     sync.Mutex
-	alarms map[job.ID][]alarm
+	mu    sync.Mutex
+	wakes map[job.ID][]*func()
 }
 
 func (w *watchers) add(id job.ID) (changed alarm, remove func()) {
+	changed = newAlarm()
+	return changed, w.call(id, changed.ring)
+}
+
+// call has wake called after each change. It must not block, or use the watchers.
+func (w *watchers) call(id job.ID, wake func()) (remove func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.alarms == nil {
-		w.alarms = map[job.ID][]alarm{}
+	if w.wakes == nil {
+		w.wakes = map[job.ID][]*func(){}
 	}
-	changed = newAlarm()
-	w.alarms[id] = append(w.alarms[id], changed)
-	return changed, func() {
+	w.wakes[id] = append(w.wakes[id], &wake)
+	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.alarms[id] = slices.DeleteFunc(w.alarms[id], func(a alarm) bool { return a == changed }); len(w.alarms[id]) == 0 {
-			delete(w.alarms, id)
+		if w.wakes[id] = slices.DeleteFunc(w.wakes[id], func(other *func()) bool { return other == &wake }); len(w.wakes[id]) == 0 {
+			delete(w.wakes, id)
 		}
 	}
 }
@@ -188,17 +193,17 @@ func (w *watchers) add(id job.ID) (changed alarm, remove func()) {
 func (w *watchers) ring(id job.ID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, a := range w.alarms[id] {
-		a.ring()
+	for _, wake := range w.wakes[id] {
+		(*wake)()
 	}
 }
 
 func (w *watchers) ringAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, alarms := range w.alarms {
-		for _, a := range alarms {
-			a.ring()
+	for _, wakes := range w.wakes {
+		for _, wake := range wakes {
+			(*wake)()
 		}
 	}
 }

@@ -18,19 +18,23 @@ func (d *driver) follow(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return d.abandonIfStopped(ctx, j, err)
 	}
-	if j.State != job.Queued && d.live == nil {
-		d.live = d.startLiveOutput(ctx, j)
+	if j.State != job.Queued && d.live == nil && hasLiveOutput(j) {
+		d.live = d.startLiveOutput(ctx)
 	}
 	if settled, err := d.obey(ctx, m, task); settled || err != nil {
 		return err
 	}
 
+	patience := d.patience(m, j)
+	if sentry, watches := m.Backend.(Sentry); watches && patience == 0 && d.live == nil && sentry.Watch(ctx, task, j.State, d.stir) {
+		return errWatched
+	}
 	waiting, cancel := d.until(ctx, d.id, func(now *job.Job) bool {
-		return mustLeave(now) != mustLeave(j) || now.Order != j.Order
+		return mustLeave(now) != mustLeave(j) || now.Order != j.Order || hasLiveOutput(now) != hasLiveOutput(j)
 	})
 	defer cancel()
 	defer context.AfterFunc(m.life, cancel)()
-	if patience := d.patience(m, j); patience > 0 {
+	if patience > 0 {
 		waiting, cancel = context.WithTimeout(waiting, patience)
 		defer cancel()
 	}

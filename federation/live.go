@@ -19,6 +19,8 @@ const (
 
 func isLive(t job.Transfer) bool { return t.Live && hasURL(t) }
 
+func hasLiveOutput(j *job.Job) bool { return slices.ContainsFunc(j.Spec.StageOut, isLive) }
+
 // liveOutput sends a running job's output as it grows.
 type liveOutput struct {
 	cancel context.CancelFunc
@@ -33,17 +35,11 @@ func (l *liveOutput) stop() {
 	}
 }
 
-func (d *driver) startLiveOutput(ctx context.Context, j *job.Job) *liveOutput {
+func (d *driver) startLiveOutput(ctx context.Context) *liveOutput {
 	running, cancel := context.WithCancel(ctx)
 	l := &liveOutput{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
-		// A job with no live output can gain one through Redirect.
-		if !slices.ContainsFunc(j.Spec.StageOut, isLive) {
-			if _, err := d.wait(running, d.id, func(j *job.Job) bool { return slices.ContainsFunc(j.Spec.StageOut, isLive) }); err != nil {
-				return
-			}
-		}
 		for pause := liveBusy; sleep(running, pause); {
 			switch sent, err := d.sendLiveOutput(ctx); {
 			case err != nil:

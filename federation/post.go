@@ -25,8 +25,8 @@ type post struct {
 	all    atomic.Bool
 
 	mu sync.Mutex
-	// driven has the tokens with a driver, and says which were found again meanwhile.
-	driven map[string]bool
+	// drivers is by token.
+	drivers map[string]*driver
 }
 
 // postOf is nil unless this replica drives the backend.
@@ -39,13 +39,18 @@ func (f *Federation) postOf(backend string) *post {
 
 // openPost takes up a backend's jobs, and returns what ends that.
 func (f *Federation) openPost(t *tenure, backend string) (windUp func()) {
-	p := &post{tenure: t, Federation: f, backend: backend, handed: newAlarm(), driven: map[string]bool{}}
+	p := &post{tenure: t, Federation: f, backend: backend, handed: newAlarm(), drivers: map[string]*driver{}}
 	f.posts.Store(backend, p)
 	f.watchers.ring(watchOf(backend))
 	p.lookAgain()
 	t.work(p.takeUpJobs)
 	return func() {
 		f.posts.Delete(backend)
+		p.mu.Lock()
+		for _, d := range p.drivers {
+			d.unwatch()
+		}
+		p.mu.Unlock()
 		f.watchers.ring(watchOf(backend))
 		if m := f.current.Load().byName[backend]; m != nil {
 			if resident, resides := m.Backend.(Resident); resides {
@@ -100,21 +105,28 @@ func (p *post) takeUp(ctx context.Context, index string) (unread error) {
 func (p *post) drive(id job.ID, token string, ours bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if _, busy := p.driven[token]; busy {
-		p.driven[token] = true
+	if d := p.drivers[token]; d != nil {
+		d.foundAgain = true
 		return
 	}
-	p.driven[token] = false
-	p.work(func(ctx context.Context) {
-		(&driver{Federation: p.Federation, post: p, id: id, token: token, ours: ours}).run(ctx)
-		p.mu.Lock()
-		again := p.driven[token]
-		delete(p.driven, token)
-		p.mu.Unlock()
-		if again { // a failover may have undone the end that the driver saw
-			p.drive(id, token, false)
-		}
-	})
+	if p.ctx.Err() != nil {
+		return
+	}
+	d := &driver{Federation: p.Federation, post: p, id: id, token: token, ours: ours}
+	p.drivers[token], d.unwatch = d, p.watchers.call(id, d.stir)
+	p.work(d.run)
+}
+
+// retire takes a driver that is done.
+func (p *post) retire(d *driver) {
+	d.unwatch()
+	p.mu.Lock()
+	again := d.foundAgain
+	delete(p.drivers, d.token)
+	p.mu.Unlock()
+	if again { // a failover may have undone the end that the driver saw
+		p.drive(d.id, d.token, false)
+	}
 }
 
 func awaitsDriver(j *job.Job) bool {

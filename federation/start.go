@@ -91,7 +91,7 @@ func (d *driver) submit(ctx context.Context, j *job.Job) error {
 	if err := d.post.check(); err != nil {
 		return err
 	}
-	task.Resubmitted, d.submitted, d.handedOver = d.submitted, true, d.now()
+	task.Resubmitted, d.repeated, d.submitted, d.handedOver = d.submitted, d.submitted, true, d.now()
 	after := crashpoint.Around("backend submit")
 	status, err := m.Backend.Submit(ctx, task)
 	if after(); err == nil {

@@ -6,7 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"net"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -22,9 +23,6 @@ type Command struct {
 	Args  []string
 	Env   []string
 	Stdin []byte
-	// Detach returns as soon as the program closes its standard output, and leaves it running, also after
-	// the gateway has gone.
-	Detach bool
 }
 
 // Output is what a command printed, and how it ended. Death by a signal gives the exit code -1.
@@ -47,9 +45,6 @@ func (a *Account) Run(ctx context.Context, command Command) (Output, error) {
 func RunOwn(ctx context.Context, command Command) (Output, error) { return run(ctx, &command) }
 
 func run(ctx context.Context, command *Command) (Output, error) {
-	if command.Detach {
-		return runDetached(ctx, command)
-	}
 	stdout, err := startCapture()
 	if err != nil {
 		return Output{}, err
@@ -79,19 +74,30 @@ func run(ctx context.Context, command *Command) (Output, error) {
 	return Output{Stdout: printed, Stderr: said, ExitCode: cmd.ProcessState.ExitCode()}, nil
 }
 
-func runDetached(ctx context.Context, command *Command) (Output, error) {
-	cmd := prepare(context.WithoutCancel(ctx), command)
-	stdout, err := cmd.StdoutPipe()
+// Spawn starts a command with a socket as its standard input, and returns the other end. The command runs on when
+// the gateway has gone.
+func (a *Account) Spawn(ctx context.Context, command Command) (*net.UnixConn, error) {
+	_, file, err := a.call(ctx, &request{Op: opSpawn, Command: &command})
 	if err != nil {
-		return Output{}, err
+		return nil, err
 	}
+	return asConn(file)
+}
+
+func spawnLinked(command *Command) (*os.File, error) {
+	near, far, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer near.Close()
+	defer far.Close()
+	cmd := prepare(context.Background(), command)
+	cmd.Stdin = far
 	if err := cmd.Start(); err != nil {
-		return Output{}, err
+		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { stdout.Close() })()
-	printed, err := io.ReadAll(io.LimitReader(stdout, maxOutputBytes))
 	go reap(cmd)
-	return Output{Stdout: printed}, err
+	return near.File()
 }
 
 func prepare(ctx context.Context, command *Command) *exec.Cmd {

@@ -69,14 +69,15 @@ func TestADaemonThatHoldsTheOutputIsNotWaitedFor(t *testing.T) {
 	testenv.WantEqual(t, string(testenv.Must(os.ReadFile(pipe))), "alive\n")
 }
 
-func TestADetachedCommandOutlivesTheRunner(t *testing.T) {
+func TestASpawnedCommandOutlivesTheRunner(t *testing.T) {
 	runner := start(t, Options{AllowSameAccount: true})
 	account := testenv.Must(runner.As(t.Context(), testenv.Account()))
 	pipe := newPipe(t, account)
-	command := script(`cat; exec >&-; echo alive >"$1"`, pipe)
-	command.Detach, command.Stdin = true, []byte("started")
 	ctx, cancel := context.WithCancel(t.Context())
-	testenv.WantEqual(t, string(testenv.Must(account.Run(ctx, command)).Stdout), "started")
+	link := testenv.Must(account.Spawn(ctx, script(`read word; echo "$word" >&0; exec <&-; echo alive >"$1"`, pipe)))
+	testenv.Must(link.Write([]byte("started\n")))
+	testenv.WantEqual(t, string(testenv.Must(io.ReadAll(link))), "started\n")
+	link.Close()
 	cancel()
 	runner.Close()
 	testenv.WantEqual(t, string(testenv.Must(os.ReadFile(pipe))), "alive\n")

@@ -124,7 +124,7 @@ func TestCallsRunSideBySideAndLeakNoDescriptor(t *testing.T) {
 		calls.Go(func() error { return account.WriteFile(t.Context(), in("file"), []byte("x")) })
 	}
 	testenv.Check(t, calls.Wait())
-	if after := descriptors(); after > before {
+	if after := descriptors(); after > before+maxSpare {
 		t.Errorf("%d descriptors became %d", before, after)
 	}
 }

@@ -20,6 +20,7 @@ const (
 	opList
 	opDial
 	opRun
+	opSpawn
 )
 
 type request struct {

@@ -21,6 +21,9 @@ func perform(ctx context.Context, req *request) (*reply, *os.File, error) {
 	case opRun:
 		output, err := run(ctx, req.Command)
 		return &reply{Output: output}, nil, err
+	case opSpawn:
+		file, err := spawnLinked(req.Command)
+		return &reply{}, file, err
 	case opDial:
 		file, err := dial(req.Path.Name)
 		return &reply{}, file, err

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reap collects a detached command. Wait alone would hold a thread for as long as each job runs, so the
+// reap collects a spawned command. Wait alone would hold a thread for as long as each job runs, so the
 // wait happens in the poller first, on kernels that have process descriptors.
 func reap(cmd *exec.Cmd) {
 	if fd, err := unix.PidfdOpen(cmd.Process.Pid, unix.PIDFD_NONBLOCK); err == nil {
@@ -17,7 +17,7 @@ func reap(cmd *exec.Cmd) {
 		}
 		process.Close()
 	}
-	_ = cmd.Wait() // a detached command reports for itself
+	_ = cmd.Wait() // a spawned command reports for itself
 }
 
 func hasExited(fd uintptr) bool {

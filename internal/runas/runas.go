@@ -104,7 +104,7 @@ func makeSessionDir(dir string) (string, error) {
 // Broken is closed if the helper ends. A gateway that has given up root cannot start another.
 func (r *Runner) Broken() <-chan struct{} { return r.broken }
 
-// Close ends the helper and the agents. What they started detached runs on.
+// Close ends the helper and the agents. What they have spawned runs on.
 func (r *Runner) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

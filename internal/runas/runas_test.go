@@ -116,7 +116,7 @@ func TestAccountsThatMayNotRunJobs(t *testing.T) {
 		wantIs(t, err, ErrBadAccount)
 		testenv.WantError(t, err, why)
 	}
-	testenv.WantEqual(t, len(testenv.Must(os.ReadDir(runner.options.SessionDir))), 0)
+	testenv.WantEqual(t, len(testenv.Must(os.ReadDir(runner.sessionDir))), 0)
 }
 
 func TestTheGatewayGivesUpRootAndStillActsAsAnAccount(t *testing.T) {
@@ -160,7 +160,7 @@ func TestASessionDirThatTheAccountCannotUse(t *testing.T) {
 		},
 	} {
 		runner := start(t, Options{})
-		sessions := runner.options.SessionDir
+		sessions := runner.sessionDir
 		testenv.Check(t, spoil(sessions, filepath.Join(sessions, "nobody")))
 		_, err := runner.As(t.Context(), "nobody")
 		testenv.WantError(t, err, want)

@@ -1,6 +1,8 @@
 package runas
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +20,7 @@ import (
 )
 
 // Each call travels on a socket pair of its own, whose far end is passed over a long-lived link. So calls
-// need no ids, run side by side, and are cancelled by closing the socket.
+// need no ids, run side by side, and are cancelled by closing the socket. After its reply, a socket can carry another.
 
 // Self is the path at which any account can start this very binary, even after an upgrade replaced it.
 const Self = "/proc/self/exe"
@@ -56,26 +58,35 @@ func asConn(file *os.File) (*net.UnixConn, error) {
 	return nil, errors.New("the descriptor is not a Unix socket")
 }
 
-// sendFile sends one byte, and with it the file if there is one.
-func sendFile(conn *net.UnixConn, file *os.File) error {
+// send sends a message of at least one byte, and with it the file if there is one.
+func send(conn *net.UnixConn, message []byte, file *os.File) error {
 	var rights []byte
 	if file != nil {
 		rights = unix.UnixRights(int(file.Fd()))
 	}
-	_, _, err := conn.WriteMsgUnix([]byte{0}, rights, nil)
+	n, _, err := conn.WriteMsgUnix(message, rights, nil)
+	if err == nil && n < len(message) {
+		_, err = conn.Write(message[n:])
+	}
 	return err
 }
 
-func receiveFile(conn *net.UnixConn) (*os.File, error) {
-	control := make([]byte, unix.CmsgLen(4))
-	n, controlLen, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+// receive returns the start of a message, and its file if it has one.
+func receive(conn *net.UnixConn, most int) ([]byte, *os.File, error) {
+	start, control := make([]byte, most), make([]byte, unix.CmsgLen(4))
+	n, controlLen, _, _, err := conn.ReadMsgUnix(start, control)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if n == 0 {
-		return nil, io.EOF
+		return nil, nil, io.EOF
 	}
-	messages, err := unix.ParseSocketControlMessage(control[:controlLen])
+	file, err := fileIn(control[:controlLen])
+	return start[:n], file, err
+}
+
+func fileIn(control []byte) (*os.File, error) {
+	messages, err := unix.ParseSocketControlMessage(control)
 	if err != nil || len(messages) == 0 {
 		return nil, err
 	}
@@ -89,28 +100,30 @@ func receiveFile(conn *net.UnixConn) (*os.File, error) {
 // errLinkDown says that a call never reached the other side, so it is safe to make again.
 var errLinkDown = errors.New("the link is down")
 
-// exchange makes one call over link.
-func exchange(ctx context.Context, link *net.UnixConn, req *request) (*reply, *os.File, error) {
+// openCall makes the socket for a call over link.
+func openCall(link *net.UnixConn) (*net.UnixConn, error) {
 	conn, far, err := socketPair()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	defer conn.Close()
-	err = sendFile(link, far)
-	far.Close()
-	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", errLinkDown, err)
+	defer far.Close()
+	if err := send(link, []byte{0}, far); err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("%w: %w", errLinkDown, err)
 	}
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	return conn, nil
+}
 
+// exchange makes one call, and closes conn unless that has had its reply.
+func exchange(ctx context.Context, conn *net.UnixConn, req *request) (*reply, *os.File, error) {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	rep, file, err := converse(conn, req)
-	switch {
-	case err == nil:
+	if stop() && err == nil {
 		return rep, file, nil
-	case ctx.Err() != nil:
-		return nil, nil, ctx.Err()
 	}
-	return nil, nil, fmt.Errorf("the process that acts for the account gave no answer: %w", err)
+	conn.Close()
+	file.Close()
+	return nil, nil, cmp.Or(ctx.Err(), fmt.Errorf("the process that acts for the account gave no answer: %w", err))
 }
 
 func converse(conn *net.UnixConn, req *request) (*reply, *os.File, error) {
@@ -121,11 +134,12 @@ func converse(conn *net.UnixConn, req *request) (*reply, *os.File, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", errLinkDown, err)
 	}
-	file, err := receiveFile(conn)
+	const usualReplyBytes = 256
+	start, file, err := receive(conn, usualReplyBytes)
 	if err != nil {
 		return nil, nil, err
 	}
-	rep, err := codec.Read[reply](io.LimitReader(conn, maxReplyBytes))
+	rep, err := codec.Read[reply](io.MultiReader(bytes.NewReader(start), io.LimitReader(conn, maxReplyBytes)))
 	if err != nil {
 		file.Close()
 		return nil, nil, err
@@ -144,7 +158,7 @@ func serve(handle handler) error {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	for {
-		file, err := receiveFile(link)
+		_, file, err := receive(link, 1)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -157,28 +171,34 @@ func serve(handle handler) error {
 	}
 }
 
+// answer serves one socket's calls.
 func answer(conn *net.UnixConn, handle handler) {
 	defer conn.Close()
-	req, err := codec.Read[request](conn)
-	if err == nil {
-		_, err = conn.Write([]byte{0}) // a caller that misses this receipt knows that nothing was done
-	}
-	if err != nil {
-		return
-	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	requests := make(chan *request, 1)
 	go func() {
-		_, _ = conn.Read(make([]byte, 1)) // returns when the caller gives up
-		cancel()
+		defer close(requests)
+		defer cancel() // a caller that gives up closes the socket
+		for {
+			req, err := codec.Read[request](conn)
+			if err != nil {
+				return
+			}
+			requests <- req
+		}
 	}()
-	rep, file, err := handle(ctx, req)
-	if err != nil {
-		rep = &reply{Fault: faultOf(err)}
-	}
-	defer file.Close()
-	if sendFile(conn, file) == nil {
-		_, _ = conn.Write(codec.Encode(rep)) // a caller that has left needs no answer
+	for req := range requests {
+		// A caller that misses this receipt knows that nothing was done.
+		if _, err := conn.Write([]byte{0}); err != nil {
+			return
+		}
+		rep, file, err := handle(ctx, req)
+		if err != nil {
+			rep = &reply{Fault: faultOf(err)}
+		}
+		_ = send(conn, codec.Encode(rep), file) // a caller that has left needs no answer
+		file.Close()
 	}
 }
 

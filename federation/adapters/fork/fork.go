@@ -5,7 +5,7 @@ package fork
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -43,22 +43,42 @@ type Options struct {
 type Backend struct {
 	options Options
 	meter   hostload.Meter
+	crew    crew
+	sentry  sentry
 }
 
 // New makes a Backend.
 func New(options Options) *Backend {
-	return &Backend{options, hostload.Meter{Dir: cmp.Or(options.SessionDir, "."), Shell: shell}}
+	return &Backend{options: options, meter: hostload.Meter{Dir: cmp.Or(options.SessionDir, "."), Shell: shell}}
 }
 
 // Close implements federation.Backend.
-func (*Backend) Close() error { return nil }
-
-// Release implements federation.Backend. The claim stays until the job's own files go.
-func (b *Backend) Release(_ context.Context, task *federation.Task) error {
-	if dir := b.cgroupOf(task); dir != "" {
-		return removeCgroup(dir)
-	}
+func (b *Backend) Close() error {
+	b.crew.dismiss()
+	b.sentry.stop(true)
 	return nil
+}
+
+// Vacate implements federation.Resident.
+func (b *Backend) Vacate() error {
+	b.crew.dismiss()
+	b.sentry.stop(false)
+	return nil
+}
+
+// Release implements federation.Backend. The claim stays until the job's own files go, unless no other shepherd can
+// be on its way to it and the job can never run again.
+func (b *Backend) Release(ctx context.Context, task *federation.Task) (err error) {
+	if l := b.crew.take(task.Token); l != nil {
+		l.Close()
+	}
+	if dir := b.cgroupOf(task); dir != "" {
+		err = removeCgroup(dir)
+	}
+	if j := task.Job; !task.Resubmitted && len(j.Attempts) == 1 && j.Failure == nil && j.ExitCode != nil && *j.ExitCode == 0 {
+		err = errors.Join(err, task.Account.RemoveAll(ctx, runas.Path{Name: task.Control}))
+	}
+	return err
 }
 
 // Submit implements federation.Backend.
@@ -76,24 +96,28 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 		return federation.Ended(refusal), nil
 	}
 	if refusal != nil {
-		return observe(ctx, task, "")
+		return b.observe(ctx, task, "")
 	}
-	output, err := task.Account.Run(ctx, runas.Command{
-		Path: runas.Self, Args: []string{shepherd.Name, string(task.Job.ID)}, Env: append(runas.SelfEnv(), "GOMAXPROCS=1"),
-		Stdin: codec.Encode(plan), Detach: true,
-	})
-	if err == nil && entry != nil {
-		err = handOver(ctx, task, entry)
-	}
+	l, err := b.crew.hire(ctx, task.Account)
 	if err != nil {
 		return federation.Status{}, fmt.Errorf("starting the job's shepherd: %w", err)
 	}
 	var report shepherd.Report
-	// With no report, or none on the claim, only the control folder can say whether the job runs.
-	if json.Unmarshal(output.Stdout, &report) != nil || (report.Unclaimed && task.Resubmitted) {
-		return observe(ctx, task, "")
+	var heard bool
+	if _, err := l.Write(codec.Encode(plan)); err == nil {
+		text, _ := l.next(ctx) // no text is no report
+		report, heard = parseReport(text)
 	}
-	return statusOf(report), nil
+	if heard && (!report.Unclaimed || !task.Resubmitted) {
+		return b.settle(task, l, report), nil
+	}
+	// With no report, or none on the claim, only the control folder can say whether the job runs.
+	if l.Close(); entry != nil {
+		if err := handOver(ctx, task, entry); err != nil {
+			return federation.Status{}, fmt.Errorf("handing the job's cgroup to its shepherd: %w", err)
+		}
+	}
+	return b.observe(ctx, task, "")
 }
 
 func (b *Backend) plan(task *federation.Task) (*shepherd.Plan, *job.Error) {

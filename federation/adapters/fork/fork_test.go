@@ -59,6 +59,21 @@ func TestWhatTheProgramSees(t *testing.T) {
 	}
 }
 
+func TestAShepherdTendsOneJobAfterAnother(t *testing.T) {
+	s := start(t)
+	busy := s.Await(s.Accept(fedtest.Shell("i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done; exit 3")), job.Finished)
+	idle := s.Await(s.Accept(job.Spec{Executable: "/bin/true"}), job.Finished)
+	testenv.WantEqual(t, idle.Attempt().Handle, busy.Attempt().Handle)
+	testenv.WantEqual(t, *idle.ExitCode, 0)
+	if first, second := *busy.Attempt().Used.CPUSeconds, *idle.Attempt().Used.CPUSeconds; second >= first {
+		t.Errorf("the second job is charged %g s after one that used %g s", second, first)
+	}
+
+	// One that was killed while it was idle costs the next job nothing.
+	testenv.Check(t, syscall.Kill(testenv.Must(strconv.Atoi(idle.Attempt().Handle)), syscall.SIGKILL))
+	s.Await(s.Accept(job.Spec{Executable: "/bin/true"}), job.Finished)
+}
+
 func TestScripts(t *testing.T) {
 	for text, want := range map[string]job.Code{"exit 0\n": "", "#!/no/such/shell\n": job.NoExecutable, "\x7fELF\x00": job.NotExecutable} {
 		for _, cpu := range []job.Seconds{0, 9} { // with and without the limiter

@@ -1,7 +1,6 @@
 package fork
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,8 +27,8 @@ var (
 )
 
 // Await implements federation.Backend.
-func (*Backend) Await(ctx context.Context, task *federation.Task, known job.State) (federation.Status, error) {
-	status, err := observe(ctx, task, known)
+func (b *Backend) Await(ctx context.Context, task *federation.Task, known job.State) (federation.Status, error) {
+	status, err := b.observe(ctx, task, known)
 	if errors.Is(err, errUnclaimed) {
 		return lost("its records in " + task.Control + " were removed"), nil
 	}
@@ -68,37 +67,47 @@ func hasGone(err error) bool {
 
 // observe waits for a report of a state other than known. The shepherd's socket closes when it ends, so an
 // exit is an event even for a gateway that did not start it.
-func observe(ctx context.Context, task *federation.Task, known job.State) (federation.Status, error) {
-	status, err := listen(ctx, task, known)
-	if errors.Is(err, errHungUp) {
-		// Only a refused connection proves that the shepherd has gone: it also drops a listener that lags.
-		return listen(ctx, task, known)
+func (b *Backend) observe(ctx context.Context, task *federation.Task, known job.State) (federation.Status, error) {
+	l := b.crew.take(task.Token)
+	if l != nil && l.state != known { // its last report was not stored, and only a new line repeats it
+		l.Close()
+		l = nil
 	}
-	return status, err
-}
-
-func listen(ctx context.Context, task *federation.Task, known job.State) (federation.Status, error) {
-	conn, err := task.Account.Dial(ctx, shepherd.Socket(task.Control, task.Token))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return federation.Status{}, errUnclaimed
-	case hasGone(err):
-		return lastReport(ctx, task)
-	case err != nil:
-		return federation.Status{}, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	lines := bufio.NewScanner(conn)
-	for lines.Scan() {
-		if report, ok := parseReport(lines.Bytes()); ok && report.State != known {
-			return statusOf(report), nil
+	// Only a refused connection proves that the shepherd has gone: it also drops a listener that lags.
+	for dials := 0; dials < 2; l = nil {
+		if l == nil {
+			conn, err := task.Account.Dial(ctx, shepherd.Socket(task.Control, task.Token))
+			switch dials++; {
+			case errors.Is(err, fs.ErrNotExist):
+				return federation.Status{}, errUnclaimed
+			case hasGone(err):
+				return lastReport(ctx, task)
+			case err != nil:
+				return federation.Status{}, err
+			}
+			l = newLine(conn, "")
+		}
+		text, err := l.next(ctx)
+		for ; err == nil; text, err = l.next(ctx) {
+			if report, ok := parseReport(text); ok && report.State != known {
+				return b.settle(task, l, report), nil
+			}
+		}
+		if l.Close(); !errors.Is(err, io.EOF) && !hasGone(err) {
+			return federation.Status{}, err
 		}
 	}
-	if err := lines.Err(); err != nil && !hasGone(err) {
-		return federation.Status{}, errors.Join(ctx.Err(), err)
-	}
 	return federation.Status{}, errHungUp
+}
+
+// settle keeps the line on which a report came, for the task's next one or for another task.
+func (b *Backend) settle(task *federation.Task, l *line, report shepherd.Report) federation.Status {
+	if l.state = report.State; l.state == job.Finished {
+		b.crew.rest(l)
+	} else {
+		b.crew.keep(task.Token, l)
+	}
+	return statusOf(report)
 }
 
 func lastReport(ctx context.Context, task *federation.Task) (federation.Status, error) {

@@ -23,20 +23,19 @@ const (
 )
 
 // watchAllowance reports the first limit that the job passes.
-func watchAllowance(plan *Plan) <-chan *job.Error {
-	if !confine.NeedsWatch(plan.Allowance) {
+func (f *flock) watchAllowance() <-chan *job.Error {
+	if !confine.NeedsWatch(f.claim.plan.Allowance) {
 		return nil
 	}
 	passed := make(chan *job.Error, 1)
 	go func() {
-		for rest := leastRest; ; {
-			time.Sleep(rest)
+		for pause := leastRest; rest(pause, f.claim.over); {
 			began := time.Now()
-			if failure := plan.overrun(false); failure != nil {
+			if failure := f.overrun(false); failure != nil {
 				passed <- failure
 				return
 			}
-			rest = max(leastRest, restFactor*time.Since(began))
+			pause = max(leastRest, restFactor*time.Since(began))
 		}
 	}()
 	return passed
@@ -49,13 +48,14 @@ type use struct {
 }
 
 // overrun names a limit that the job has passed, if any. One that ended by itself keeps its last moment of CPU time.
-func (p *Plan) overrun(ended bool) *job.Error {
+func (f *flock) overrun(ended bool) *job.Error {
+	p := f.claim.plan
 	allowed := p.Allowance
 	var u use
 	if p.Cgroup != "" {
 		u = useOfCgroup(p.Cgroup)
 	} else if !ended && allowed.MemoryBytes+allowed.Processes+int64(allowed.CPUTime) > 0 {
-		u = useOfTree(allowed)
+		u = useOfTree(allowed, time.Duration(f.meter.reaped.Load()))
 	}
 	switch {
 	case allowed.MemoryBytes > 0 && u.memory:
@@ -70,12 +70,10 @@ func (p *Plan) overrun(ended bool) *job.Error {
 	return nil
 }
 
-func useOfTree(allowed job.Allowance) use {
+func useOfTree(allowed job.Allowance, reaped time.Duration) use {
 	// These count from the field after the command's name.
 	const state, firstTime, lastTime, threads, residentPages = 0, 11, 14, 17, 21
-	var reaped syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &reaped) // it has no way to fail
-	u := use{cpu: time.Duration(reaped.Utime.Nano() + reaped.Stime.Nano())}
+	u := use{cpu: reaped}
 	var tasks, resident, shares int64
 	pids := descendants(os.Getpid())
 	for _, pid := range pids {

@@ -21,9 +21,9 @@ const (
 	errNoEntry = syscall.ENOTRECOVERABLE
 )
 
-// awaitEntry ends the shepherd's output with no report, upon which the gateway connects.
+// awaitEntry sends no report, upon which the gateway connects.
 func (c *claim) awaitEntry() (*os.File, *job.Error) {
-	announce(nil)
+	sendNoReport(c.link)
 	deadline := time.Now().Add(entryPatience)
 	_ = c.socket.SetDeadline(deadline)      // the socket is open
 	defer c.socket.SetDeadline(time.Time{}) //nolint:errcheck // the same

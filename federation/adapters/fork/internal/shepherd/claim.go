@@ -27,6 +27,10 @@ type claim struct {
 	plan    *Plan
 	socket  *net.UnixListener
 	actions chan job.Action
+	// link is the listener that sent the plan.
+	link net.Conn
+	// over is closed once the job is.
+	over chan struct{}
 
 	mu        sync.Mutex
 	latest    []byte
@@ -36,7 +40,7 @@ type claim struct {
 // takeClaim fails with fs.ErrExist if the attempt has been claimed before. The socket listens before it
 // gets the claim's name, so a claim that does not answer always means a shepherd that has gone. The folder
 // is never made here: a shepherd that comes after the job was cleaned away must find no place to run.
-func takeClaim(plan *Plan) (*claim, error) {
+func takeClaim(plan *Plan, link net.Conn) (*claim, error) {
 	dir, err := os.Open(plan.Control)
 	if err != nil {
 		return nil, err
@@ -58,20 +62,41 @@ func takeClaim(plan *Plan) (*claim, error) {
 		socket.Close()
 		return nil, err
 	}
-	return &claim{plan: plan, socket: socket, actions: make(chan job.Action), listeners: map[net.Conn]bool{}}, nil
+	return &claim{plan: plan, socket: socket, actions: make(chan job.Action), link: link, over: make(chan struct{}), listeners: map[net.Conn]bool{link: true}}, nil
+}
+
+// leave hangs up on all but the link, as the shepherd's own end would.
+func (c *claim) leave() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.over)
+	c.socket.Close()
+	for conn := range c.listeners {
+		if conn != c.link {
+			conn.Close()
+		}
+	}
+	c.listeners = nil
+	_ = c.link.SetWriteDeadline(time.Time{}) // it may be closed
 }
 
 // answer serves the gateway's connections.
 func (c *claim) answer() {
 	for {
 		conn, err := c.socket.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
 		if err != nil {
 			time.Sleep(sendTimeout) // out of descriptors
 			continue
 		}
 		c.mu.Lock()
-		c.listeners[conn] = true
-		c.sendLocked(conn)
+		if c.sendLocked(conn); c.listeners == nil {
+			conn.Close()
+		} else {
+			c.listeners[conn] = true
+		}
 		c.mu.Unlock()
 		go c.takeActions(conn)
 	}
@@ -79,7 +104,10 @@ func (c *claim) answer() {
 
 func (c *claim) takeActions(conn net.Conn) {
 	for lines := bufio.NewScanner(conn); lines.Scan(); {
-		c.actions <- job.Action(lines.Text())
+		select {
+		case c.actions <- job.Action(lines.Text()):
+		case <-c.over:
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -87,15 +115,14 @@ func (c *claim) takeActions(conn net.Conn) {
 	conn.Close()
 }
 
-// publish tells all who listen, and returns the line that they were sent.
-func (c *claim) publish(report Report) []byte {
+// publish tells all who listen.
+func (c *claim) publish(report Report) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.latest = line(report)
 	for conn := range c.listeners {
 		c.sendLocked(conn)
 	}
-	return c.latest
 }
 
 // sendLocked needs c.mu.
@@ -115,8 +142,11 @@ func (c *claim) conclude(report Report) {
 		if err == nil {
 			err = os.Rename(path+".new", path)
 		}
-		announce(c.publish(report))
-		if err == nil || errors.Is(err, fs.ErrNotExist) {
+		written := err == nil || errors.Is(err, fs.ErrNotExist)
+		if !written {
+			c.link.Close() // so that it is given no other job
+		}
+		if c.publish(report); written {
 			return
 		}
 		select {

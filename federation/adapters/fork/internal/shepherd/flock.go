@@ -40,7 +40,7 @@ type flock struct {
 // watch returns once no process of the job is left.
 func (f *flock) watch() {
 	exits := reapAll()
-	overdue, passed := f.startClock(), watchAllowance(f.claim.plan)
+	overdue, passed := f.startClock(), f.watchAllowance()
 	for {
 		select {
 		case exit, more := <-exits:
@@ -70,6 +70,7 @@ func (f *flock) startClock() <-chan time.Time {
 }
 
 func (f *flock) note(e exit) {
+	f.meter.add(e)
 	if !f.running[e.pid] {
 		return
 	}
@@ -129,7 +130,7 @@ func (f *flock) escalate() {
 
 func (f *flock) outcome() Report {
 	if f.failure == nil {
-		f.failure = f.claim.plan.overrun(true)
+		f.failure = f.overrun(true)
 	}
 	report := Report{State: job.Finished, Failure: f.failure}
 	if f.worst != nil {

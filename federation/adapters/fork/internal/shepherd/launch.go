@@ -37,6 +37,7 @@ func launch(plan *Plan, entry *os.File) (map[int]bool, *job.Error) {
 	if err := os.Chdir(plan.Directory); err != nil {
 		return nil, job.Errorf(job.BadDirectory, "the working directory %s cannot be entered: %v", plan.Directory, cause(err)).In("directory")
 	}
+	defer os.Chdir("/") //nolint:errcheck // it only keeps an idle shepherd from holding a file system
 	p, failure := programOf(plan)
 	if failure != nil {
 		return nil, failure

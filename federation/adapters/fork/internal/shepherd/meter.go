@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"gridgate/federation/job"
@@ -22,13 +21,15 @@ const (
 type meter struct {
 	began time.Time
 	peak  atomic.Int64
+	// reaped sums the CPU time of those that have ended. Orphans count too, since they come to the shepherd.
+	reaped  atomic.Int64
+	largest int64
 }
 
-func startMeter() *meter {
+func startMeter(over <-chan struct{}) *meter {
 	m := &meter{began: time.Now()}
 	go func() {
-		for pause := firstSample; ; pause = min(2*pause, lastSample) {
-			time.Sleep(pause)
+		for pause := firstSample; rest(pause, over); pause = min(2*pause, lastSample) {
 			m.peak.Store(max(m.peak.Load(), residentBelow("self")))
 		}
 	}()
@@ -50,13 +51,26 @@ func residentBelow(pid string) (bytes int64) {
 	return bytes
 }
 
-// read is for when all processes have been reaped. Orphans count too, since they come to the shepherd.
-func (m *meter) read() job.Consumption {
-	used := job.Consumption{WallSeconds: new(time.Since(m.began).Round(time.Millisecond).Seconds())}
-	var usage syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage) == nil {
-		used.CPUSeconds = new(time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Round(time.Millisecond).Seconds())
-		used.PeakMemoryBytes = max(usage.Maxrss<<10, m.peak.Load())
+// rest is false if the job is over first.
+func rest(pause time.Duration, over <-chan struct{}) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-over:
+		return false
 	}
-	return used
+}
+
+func (m *meter) add(e exit) {
+	m.reaped.Add(int64(e.cpu))
+	m.largest = max(m.largest, e.peakBytes)
+}
+
+// read is for when all processes have been reaped.
+func (m *meter) read() job.Consumption {
+	return job.Consumption{
+		WallSeconds:     new(time.Since(m.began).Round(time.Millisecond).Seconds()),
+		CPUSeconds:      new(time.Duration(m.reaped.Load()).Round(time.Millisecond).Seconds()),
+		PeakMemoryBytes: max(m.largest, m.peak.Load()),
+	}
 }

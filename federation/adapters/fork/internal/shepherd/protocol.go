@@ -1,4 +1,4 @@
-// Package shepherd is the process that stays with one job on the gateway's host. It claims the attempt's
+// Package shepherd is the process that stays with one job at a time on the gateway's host. It claims the attempt's
 // token, starts the program, keeps its time limit, and records how it ended. It needs no gateway, which is
 // why jobs outlive one.
 //
@@ -15,9 +15,8 @@ import (
 	"gridgate/federation/job"
 )
 
-// Name is the program name under which the gateway's binary plays a shepherd. It reads a Plan from its
-// standard input, prints its first Report, and closes its standard output. It prints nothing if another
-// shepherd has the claim.
+// Name is the program name under which the gateway's binary plays a shepherd. Its standard input is a socket, on which it
+// reads a Plan and sends each Report, and then waits for another Plan. An empty line says that another shepherd has the claim.
 const Name = "gridgate-shepherd"
 
 // Plan is all that a shepherd needs to know.
@@ -43,7 +42,7 @@ type Plan struct {
 
 	Allowance job.Allowance
 	Backstops confine.Backstops
-	// Cgroup is the job's own, if it has one. The shepherd then prints no report, and waits for the way in.
+	// Cgroup is the job's own, if it has one. The shepherd then sends an empty line, and waits for the way in.
 	Cgroup string
 }
 

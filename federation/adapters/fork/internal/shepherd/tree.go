@@ -14,9 +14,10 @@ const maxSweeps = 20
 
 // exit is the end of one child.
 type exit struct {
-	pid    int
-	status syscall.WaitStatus
-	cpu    time.Duration
+	pid       int
+	status    syscall.WaitStatus
+	cpu       time.Duration
+	peakBytes int64
 }
 
 // reapAll reports each child's end, orphans' too, and closes the channel when none is left.
@@ -29,7 +30,7 @@ func reapAll() <-chan exit {
 			var usage syscall.Rusage
 			pid, err := syscall.Wait4(-1, &status, 0, &usage)
 			if err == nil {
-				exits <- exit{pid, status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano())}
+				exits <- exit{pid, status, time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), usage.Maxrss << 10}
 			} else if !errors.Is(err, syscall.EINTR) {
 				return
 			}
