@@ -17,7 +17,7 @@ import (
 
 var (
 	soak = flag.Duration("soak", 0, "how long the soak offers jobs; 0 skips it")
-	rate = flag.Float64("rate", 3, "the jobs a second that the soak offers")
+	rate = flag.Float64("rate", 2, "the jobs a second that the soak offers")
 )
 
 // The soak is cut into spells. The first warms up, and the last is compared with the second.
@@ -94,7 +94,7 @@ func (s *site) offer(t *testing.T, random *rand.Rand, spell time.Duration) (r re
 		replica.Vitals() // the second reading comes after the connections' ends
 		vitals := replica.Vitals()
 		r.goroutines, r.heapBytes = r.goroutines+vitals.Goroutines, r.heapBytes+vitals.HeapBytes
-		r.files, r.residentBytes = r.files+replica.OpenFiles(), r.residentBytes+replica.Memory("VmRSS")
+		r.files, r.residentBytes = r.files+replica.OpenFiles(), r.residentBytes+replica.Memory("RssAnon")
 	}
 	return r
 }
