@@ -129,11 +129,10 @@ func (f *Federation) forget(ctx context.Context, j *job.Job) error {
 		}
 	}
 	_, err = f.update(ctx, j.ID, func(d *draft) error {
-		keys := []store.Key{keyOf(sourceKind, j.ID), keyOf(secretsKind, j.ID)}
 		if d.RepeatKey != "" {
-			keys = append(keys, store.Key{Kind: repeatKind, ID: d.RepeatKey})
+			f.retireKey(d)
 		}
-		for _, key := range keys {
+		for _, key := range []store.Key{keyOf(sourceKind, j.ID), keyOf(secretsKind, j.ID)} {
 			d.beside = append(d.beside, store.Write{Key: key, If: store.AnyVersion})
 		}
 		d.forget = true

@@ -23,6 +23,9 @@ func (f *Federation) Halt() {
 	f.workers.Wait()
 }
 
+// ReviewKeys is ReviewTickets for idempotency keys.
+func (f *Federation) ReviewKeys() { f.retired.ring() }
+
 // ReviewTickets has the federation look at its tickets again, for a clock that has been put forward.
 func (f *Federation) ReviewTickets() { f.tickets.ring() }
 

@@ -81,7 +81,7 @@ type Federation struct {
 	// shaping has a *sync.Mutex for each link.
 	shaping sync.Map
 
-	placement, outbox, deadlines, lapses, tickets, learnt alarm
+	placement, outbox, deadlines, lapses, tickets, retired, learnt alarm
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -94,6 +94,7 @@ func Open(ctx context.Context, options Options, settings Settings) (*Federation,
 		store: fencedStore{options.Store}, replica: options.Replica, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
 		log: options.Log, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
+		retired: newAlarm(),
 		pruning: newAlarm(), chores: newAlarm(), tidings: newAlarm(),
 		duties: duties{review: newAlarm(), held: map[string]*tenure{}}, lessons: lessons{due: newAlarm(), arrived: newAlarm()},
 	}

@@ -89,6 +89,8 @@ func (f *Federation) takeIn(ctx context.Context, keys []store.Key) (err error) {
 			f.tidings.ring()
 		case ticketKind:
 			f.tickets.ring()
+		case retiredBell:
+			f.retired.ring()
 		case figuresKind, failuresKind:
 			f.watchers.ring(watchOf(key.ID))
 		case lessonKind:
@@ -118,7 +120,7 @@ func (f *Federation) takeIn(ctx context.Context, keys []store.Key) (err error) {
 func (f *Federation) takeInAll(ctx context.Context) error {
 	err := cmp.Or(f.recallCalendars(ctx), f.recall(ctx))
 	f.watchers.ringAll()
-	for _, a := range []alarm{f.lapses, f.tickets, f.chores, f.tidings, f.lessons.arrived} {
+	for _, a := range []alarm{f.lapses, f.tickets, f.retired, f.chores, f.tidings, f.lessons.arrived} {
 		a.ring()
 	}
 	for _, p := range f.posts.Range {

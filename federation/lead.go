@@ -20,6 +20,7 @@ func (f *Federation) lead(t *tenure) (windUp func()) {
 		for _, work := range []func(context.Context){
 			tender.run, f.placeJobs, f.keepMemory, f.takeLessons, f.pruneUsage,
 			schedule(ticketIndex, f.tickets, expiryWorkers, f.voidTicket),
+			schedule(retiredIndex, f.retired, expiryWorkers, f.freeKey),
 			schedule(outboxIndex, f.outbox, notifyWorkers, f.notify),
 			schedule(deadlineIndex, f.deadlines, expiryWorkers, f.expire),
 			schedule(lapseIndex, f.lapses, expiryWorkers, f.lapse),

@@ -112,6 +112,27 @@ func TestHeldJobsFailAndFinalOnesAreForgotten(t *testing.T) {
 	}
 }
 
+func TestAKeyOutlivesItsRemovedJobByAtMostAnHour(t *testing.T) {
+	a, now := newScripted("a", 1), &clock{}
+	s := start(t, now.install, a)
+	keyed := federation.Submission{Spec: program(1), Key: "k"}
+	id := s.Await(s.AcceptFrom(s.Alice, keyed), job.Running).ID
+	a.exit(id, 0)
+	s.Await(id)
+	testenv.Check(t, s.Clean(t.Context(), s.Alice, id))
+
+	_, err := s.Submit(t.Context(), s.Alice, keyed)
+	wantRefusal(t, err, job.WrongState, "has ended and been removed")
+
+	now.advance(t, s, 61*time.Minute)
+	s.ReviewKeys()
+	ticks := time.Tick(time.Millisecond) // a key's end raises no event
+	for deadline := time.Now().Add(testenv.Patience); job.HasCode(err, job.WrongState) && time.Now().Before(deadline); <-ticks {
+		_, err = s.Submit(t.Context(), s.Alice, keyed)
+	}
+	testenv.Check(t, err)
+}
+
 func TestASubmitThatIsNeverAnsweredFailsAndSaysSo(t *testing.T) {
 	a, now := newScripted("a", 1), &clock{}
 	s := start(t, now.install, a)

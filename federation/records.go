@@ -18,7 +18,7 @@ const (
 	jobKind      = "job"      // by job id: a job.Job
 	sourceKind   = "source"   // by job id: a Source
 	secretsKind  = "secrets"  // by job id: sealed secrets
-	repeatKind   = "repeat"   // by the hash of an owner and an idempotency key: a job id
+	repeatKind   = "repeat"   // by the hash of an owner and an idempotency key: a job id, or its entry in the retired index
 	resourceKind = "resource" // by its id: a sealed Resource
 	ticketKind   = "ticket"   // by its id: a stub
 	leaseKind    = "lease"    // by account: a Lease
@@ -32,9 +32,10 @@ const (
 	hostRecord   = "host/"    // + backend: a site record, with the host that it stays with
 
 	// A bell is the deletion of a record that never exists. It only shows in the feed.
-	handedBell = "handed" // by backend: an attempt awaits a driver
-	tendBell   = "tend"   // by job id: it needs tending
-	partedBell = "parted" // by a replica's name: it has given its leases back
+	handedBell  = "handed"  // by backend: an attempt awaits a driver
+	tendBell    = "tend"    // by job id: it needs tending
+	partedBell  = "parted"  // by a replica's name: it has given its leases back
+	retiredBell = "retired" // by a repeat record's id: it has outlived its job
 
 	allIndex        = "all"         // job ids, which sort by age
 	ownerIndex      = "owner/"      // + owner: job ids
@@ -48,6 +49,7 @@ const (
 	resourceIndex   = "resource/"   // + kind, a slash and the owner: resource ids
 	placedIndex     = "placed/"     // + backend: the ids of the jobs that have slots there
 	ticketIndex     = "ticket"      // due entries of stubs
+	retiredIndex    = "retired"     // due entries of the repeat records that have outlived their jobs
 	tendedIndex     = "tended"      // the ids of unfinished sweeps, and of jobs that await others
 	afterIndex      = "after/"      // + a job's id: those that await it
 	memberIndex     = "member/"     // + a sweep's id: its stored members

@@ -205,9 +205,12 @@ func (f *Federation) repeated(ctx context.Context, repeatKey string) (*job.Job, 
 	if err := f.synced(ctx); err != nil {
 		return nil, err
 	}
+	if isRetired(record.Value) {
+		return nil, errKeyRetired
+	}
 	j, _, err := f.load(ctx, job.ID(record.Value))
 	if job.HasCode(err, job.NotFound) {
-		return nil, nil
+		return nil, errKeyRetired
 	}
 	return j, err
 }

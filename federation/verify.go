@@ -124,7 +124,11 @@ func (v *verifier) addRecord(key store.Key, value []byte) (err error) {
 		v.present[key], v.needed[keyOf(jobKind, job.ID(key.ID))] = true, key
 		return decodeSealed[secrets](v, key.ID, value, nil)
 	case repeatKind:
-		v.present[key], v.needed[keyOf(jobKind, job.ID(value))] = true, key
+		if isRetired(value) {
+			v.tally(store.Entry{Index: retiredIndex, Value: string(value)}, -1)
+		} else {
+			v.present[key], v.needed[keyOf(jobKind, job.ID(value))] = true, key
+		}
 	case resourceKind:
 		return decodeSealed(v, resourceKind+key.ID, value, (*Resource).footprint)
 	case ticketKind:

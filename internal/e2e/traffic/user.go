@@ -132,7 +132,9 @@ func (u *User) Run(ctx context.Context, order Order) *Job {
 		err = u.follow(ctx, j)
 	}
 	if u.endings.Delete(j.Token); err != nil {
-		u.world.Blame(j.Token, fmt.Errorf("job %s, %+v: %w", j.ID, order, err))
+		err = fmt.Errorf("job %s, %+v: %w", j.ID, order, err)
+		u.world.Blame(j.Token, err)
+		u.world.t.Log(j.Token, err) // a long run should not keep it to the end
 	}
 	return j
 }
