@@ -72,7 +72,8 @@ func parseFacts(line string) (entry Entry, ok bool) {
 				entry.Mode |= fs.ModeIrregular
 			}
 		case "size":
-			entry.Size, _ = strconv.ParseInt(value, 10, 64)
+			size, _ := strconv.ParseUint(value, 10, 63)
+			entry.Size = int64(size)
 		case "modify":
 			entry.Modified, _ = time.Parse("20060102150405", value)
 		case "unique":

@@ -27,12 +27,15 @@ func capped(b *testing.B) (g *rig.Gateway, id job.ID, report func()) {
 	b.Setenv("GOMEMLIMIT", fmt.Sprint(int64(0.8*memoryCap)))
 	g = rig.Start(b)
 	id = heldJob(g, "held")
-	before := processorTime(g)
+	before, mapped := processorTime(g), g.Memory("RssFile")
 	return g, id, func() {
 		peak := float64(g.Memory("VmHWM"))
+		// The kernel takes back pages of the store's file before it enforces a cap.
+		store := float64(max(g.Memory("RssFile")-mapped, 0))
 		b.ReportMetric(peak/1e6, "peak-MB")
+		b.ReportMetric(store/1e6, "mapped-MB")
 		b.ReportMetric((processorTime(g)-before).Seconds()/float64(b.N), "cpu-s/op")
-		if g.Kill(); peak > memoryCap {
+		if g.Kill(); peak-store > memoryCap {
 			b.Errorf("the gateway took %.0f MB", peak/1e6)
 		}
 	}
