@@ -167,8 +167,8 @@ func (h *host) node(chosen []string) (node batch.Node, reached bool) {
 	if h.Resources.text("slots") != "" {
 		capacity = used + h.Resources.count("slots")
 	}
-	if node.Slots = min(configured, capacity); usable > 0 {
-		node.Out, node.Slots = "", min(usable, capacity)
+	if node.Slots = max(min(configured, capacity), 0); usable > 0 {
+		node.Out, node.Slots = "", max(min(usable, capacity), 0)
 	}
 	node.Used = node.Slots - max(min(free, capacity-used, node.Slots), 0)
 	return node, reached

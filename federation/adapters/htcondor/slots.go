@@ -3,6 +3,7 @@ package htcondor
 import (
 	"context"
 	"errors"
+	"math"
 	"strings"
 
 	"gridgate/federation"
@@ -43,7 +44,7 @@ func tally(slots []slotAd) batch.Cluster {
 	site := federation.Site{HasQueue: true, Suspends: true, Hosts: 1, Architecture: batch.Architecture(slots[0].Arch), OS: "LINUX"}
 	nodes := make([]batch.Node, len(slots))
 	for i, slot := range slots {
-		node := batch.Node{Name: slot.Name, Slots: int(max(slot.Cpus, slot.TotalSlotCpus))}
+		node := batch.Node{Name: slot.Name, Slots: int(min(max(slot.Cpus, slot.TotalSlotCpus, 0), math.MaxInt32))}
 		if node.Used = node.Slots; slot.State == "Unclaimed" || slot.State == "Backfill" {
 			node.Used -= int(slot.Cpus)
 		}

@@ -114,7 +114,7 @@ func tally(nodes []object) (cluster batch.Cluster) {
 	for _, n := range nodes {
 		node := batch.Node{
 			Name: n.name, Queues: strings.Fields(n.attributes["queue"]),
-			Slots: n.number("resources_available.ncpus"), Used: n.number("resources_assigned.ncpus"),
+			Slots: max(n.number("resources_available.ncpus"), 0), Used: n.number("resources_assigned.ncpus"),
 		}
 		for state := range strings.SplitSeq(n.attributes["state"], ",") {
 			switch {

@@ -149,7 +149,7 @@ func (s *scheduler) clusterOf(rows []row) (batch.Cluster, error) {
 	var limits []job.Seconds
 	for _, name := range slices.Sorted(maps.Keys(byNode)) {
 		first := byNode[name][0]
-		node, reached := batch.Node{Name: name, Slots: first.cpus, Used: first.used}, false
+		node, reached := batch.Node{Name: name, Slots: max(first.cpus, 0), Used: first.used}, false
 		for _, r := range byNode[name] {
 			if node.Queues = append(node.Queues, r.partition); !slices.Contains(chosen, r.partition) {
 				continue
