@@ -31,10 +31,10 @@ func TestAReplicaThatSleptAtAPointWritesNothingAndRunsNothingAgain(t *testing.T)
 			c.Start(edit, rig.OnRedis(server), func(c *config.Config) { c.Store.Lease = config.Duration(time.Second) })
 			swept, w := sweep{names: map[string]bool{}}, workload{name, ordering(order)}
 			// The second is a client's submit, which the client repeats at the other replica.
-			aroundSubmit := func(at rig.Point) bool {
+			wanted := func(at rig.Point) bool {
 				return strings.HasSuffix(at.Name, " backend submit") || order.Clean && at.Name == "before store job new to waiting"
 			}
-			swept.over(t, w, aroundSubmit, func(at rig.Point) ([]rig.Point, bool) {
+			swept.over(t, w, wanted, func(at rig.Point) ([]rig.Point, bool) {
 				c.AwaitBalanced()
 				c.AwaitSlots(8, 8)
 				s.user.HangUp() // so that the balancer chooses again

@@ -116,7 +116,7 @@ func reservationBelow(ctx context.Context, s *site) error {
 			return err
 		}
 		if r.State != want.state {
-			return fmt.Errorf("the reservation is %s (%s: %v), want %s", r.State, r.Reason, r.Command(order.Command).Failure, want.state)
+			return fmt.Errorf("the reservation is %s (%s), after the command %+v, want %s", r.State, r.Reason, r.Command(order.Command), want.state)
 		}
 		if below, err := s.below.Reservations(ctx, false); err != nil || len(below) != want.below {
 			return fmt.Errorf("with the reservation %s, the lower gridgate has %d (%v)", r.State, len(below), err) //nolint:errorlint // it may be nil
