@@ -33,7 +33,7 @@ soak: ## run steady traffic for 30 minutes, and fail if anything grows
 
 FUZZ_TIME ?= 5m
 fuzz: ## run each fuzz target for FUZZ_TIME (5m), and stop at the first finding
-	@grep -ro --include=fuzz_test.go '^func Fuzz[A-Za-z]*' . | sed 's,/fuzz_test.go:func,,' | sort | while read -r package target; do \
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | sed 's,/[^/]*_test.go:func,,' | sort | while read -r package target; do \
 		echo "$$package $$target"; \
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 5s "$$package" || exit; \
 	done

@@ -65,7 +65,10 @@ func NewHandler(options Options) http.Handler {
 var paths = regexp.MustCompile(`(?s)^/+arex(?:/+(?:(rest)(?:/+([^/]*)(?:/+([^/]*)(?:/+(.*))?)?)?|.*))?$`)
 
 // Serves reports whether a URL's path lies under /arex.
-func Serves(path string) bool { return paths.MatchString(path) }
+func Serves(path string) bool {
+	rest, found := strings.CutPrefix(strings.TrimLeft(path, "/"), "arex")
+	return found && strings.HasPrefix(path, "/") && (rest == "" || rest[0] == '/')
+}
 
 // call is one request.
 type call struct {

@@ -68,7 +68,7 @@ func NewHandler(options Options) http.Handler {
 var paths = regexp.MustCompile(`^/+(bes|gridsam/+services/+bes|[^/]+/+services/+BES(Factory|Activity))/*$`)
 
 // Serves reports whether a URL's path is /bes, or one of those that GridWay hard-codes.
-func Serves(path string) bool { return paths.MatchString(path) }
+func Serves(path string) bool { return path == "/bes" || paths.MatchString(path) }
 
 // call is a request whose operation and caller are known.
 type call struct {

@@ -14,6 +14,8 @@ import (
 // mostEchoed bounds the elements of an identifier that is echoed as it came.
 const mostEchoed = 1000
 
+const usualResponseBytes = 1 << 10
+
 // deferred is content that is made only as it is written.
 type deferred struct {
 	*etree.CharData
@@ -30,6 +32,7 @@ func (h *handler) respondToEach(ctx context.Context, c *call, reply *etree.Eleme
 	scope := reply.Copy()
 	reply.AddChild(deferred{etree.NewText(""), func(w etree.Writer, settings *etree.WriteSettings) {
 		var text bytes.Buffer
+		text.Grow(usualResponseBytes)
 		var tally overload.Tally
 		tally.Allow(h.Limits.BodyBytes, len(activities))
 		for _, a := range activities {

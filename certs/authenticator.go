@@ -121,11 +121,11 @@ func (a *Authenticator) claimed(name string) *proof {
 }
 
 func (a *Authenticator) proveChain(chain []*x509.Certificate) (*proof, error) {
-	peer, err := a.trust.Verify(chain)
+	v, err := a.trust.judge(chain)
 	if err != nil {
 		return nil, err
 	}
-	p := &proof{name: peer.DN, foldedDN: foldDN(peer.DN), limited: peer.Limited}
+	p := &proof{name: v.peer.DN, foldedDN: v.foldedDN, limited: v.peer.Limited}
 	if p.groups, p.doubts = a.voms.attributesOf(chain); len(p.groups) > 0 {
 		p.vo = voOf(p.groups[0])
 	}

@@ -55,12 +55,17 @@ func orDiscard(log *slog.Logger) *slog.Logger { return cmp.Or(log, slog.New(slog
 // Verify checks a chain, leaf first, as a TLS peer presents it. The error is safe to show to that peer.
 // A chain that has passed before costs a hash and a few stats.
 func (t *Trust) Verify(chain []*x509.Certificate) (Peer, error) {
+	v, err := t.judge(chain)
+	return v.peer, err
+}
+
+func (t *Trust) judge(chain []*x509.Certificate) (verdict, error) {
 	key, now := fingerprint(chain), time.Now()
 	t.mu.Lock()
 	known, ok := t.verdicts[key]
 	if ok && !t.refreshLocked(known.files) && !now.Before(known.from) && !now.After(known.until) {
 		t.mu.Unlock()
-		return known.peer, nil
+		return known, nil
 	}
 	t.scanLocked()
 	anchors := t.anchors
@@ -68,8 +73,9 @@ func (t *Trust) Verify(chain []*x509.Certificate) (Peer, error) {
 
 	fresh, err := anchors.verify(chain, now)
 	if err != nil {
-		return Peer{}, err
+		return verdict{}, err
 	}
+	fresh.foldedDN = foldDN(fresh.peer.DN)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.anchors == anchors {
@@ -78,7 +84,7 @@ func (t *Trust) Verify(chain []*x509.Certificate) (Peer, error) {
 		}
 		t.verdicts[key] = fresh
 	}
-	return fresh.peer, nil
+	return fresh, nil
 }
 
 func fingerprint(chain []*x509.Certificate) [sha256.Size]byte {

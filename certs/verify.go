@@ -17,6 +17,7 @@ var brokenSignatures = []x509.SignatureAlgorithm{x509.MD5WithRSA, x509.SHA1WithR
 // verdict is a chain's pass, which holds between two times and while some files stay as they are.
 type verdict struct {
 	peer        Peer
+	foldedDN    string
 	from, until time.Time
 	files       []*trustFile
 }

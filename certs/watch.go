@@ -16,6 +16,8 @@ const (
 	// than a tick of the kernel's clock, so a later write also gets a later time.
 	quietTime   = 25 * time.Millisecond
 	quietRounds = 8
+	// Once a file has been asked about without a break for pollBurst's worth of gaps, it is looked at once in each.
+	pollGap, pollBurst = time.Millisecond, time.Second
 	// coarseTick is the worst resolution of a file system that keeps whole seconds.
 	coarseTick = 2 * time.Second
 )
@@ -26,11 +28,21 @@ type watchedFile struct {
 	// seen is nil when the file must be read to learn whether it has changed.
 	seen fs.FileInfo
 	sum  [sha256.Size]byte
+	// paidUntil grows by pollGap with each look.
+	paidUntil time.Time
 }
 
 // poll returns the content, or the error that reading gives, if it differs from that of the last call.
 // A directory's content is its names, each followed by a slash.
 func (w *watchedFile) poll() (content []byte, changed bool, err error) {
+	switch ahead := time.Until(w.paidUntil); {
+	case ahead > pollBurst && w.seen != nil:
+		return nil, false, nil
+	case ahead > 0:
+		w.paidUntil = w.paidUntil.Add(pollGap)
+	default:
+		w.paidUntil = time.Now().Add(pollGap)
+	}
 	info, err := os.Stat(w.path)
 	if err == nil && w.seen != nil && sameVersion(info, w.seen) {
 		return nil, false, nil

@@ -15,7 +15,8 @@ func (f *Federation) lead(t *tenure) (windUp func()) {
 	}
 	t.work(func(ctx context.Context) {
 		// The calendars must have what the last leader booked.
-		for f.catchUp(ctx) != nil && sleep(ctx, storeRetry) {
+		for f.catchUp(ctx) != nil && ctx.Err() == nil {
+			sleep(ctx, storeRetry)
 		}
 		for _, work := range []func(context.Context){
 			tender.run, f.placeJobs, f.keepMemory, f.takeLessons, f.pruneUsage,

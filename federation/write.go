@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -100,7 +101,7 @@ func (f *Federation) write(ctx context.Context, drafts ...*draft) error {
 	}
 	for _, d := range drafts {
 		if d.State != d.from || d.Paused != d.wasPaused {
-			f.logState(d.Job)
+			f.logState(ctx, d.Job)
 		}
 	}
 	return nil
@@ -192,26 +193,32 @@ func conclude(j *job.Job) {
 
 func wasEvicted(j *job.Job) bool { return j.Attempt() != nil && j.Attempt().Evicted }
 
-func (f *Federation) logState(j *job.Job) {
-	log := f.log.With("job", j.ID, "state", j.State)
+func (f *Federation) logState(ctx context.Context, j *job.Job) {
+	const most = 8
+	attrs := append(make([]slog.Attr, 0, most), slog.String("job", string(j.ID)), slog.String("state", string(j.State)))
+	add := func(key, value string) { attrs = append(attrs, slog.String(key, value)) }
 	if j.Paused {
-		log = log.With("paused_before", j.PauseAt)
+		add("paused_before", string(j.PauseAt))
 	}
 	if len(j.History) == 1 {
-		log.Info("job accepted", "owner", j.Owner, "account", j.Account, "front", j.Front)
+		add("owner", j.Owner)
+		add("account", j.Account)
+		add("front", j.Front)
+		f.log.LogAttrs(ctx, slog.LevelInfo, "job accepted", attrs...)
 		return
 	}
 	if backend := j.Backend(); backend != "" {
-		log = log.With("backend", backend)
+		add("backend", backend)
 	}
 	if j.ExitCode != nil {
-		log = log.With("exit_code", *j.ExitCode)
+		attrs = append(attrs, slog.Int("exit_code", *j.ExitCode))
 	}
 	if attempt := j.Attempt(); j.State == job.Waiting && attempt != nil && attempt.Failure != nil {
-		log = log.With("left", attempt.Backend, "reason", attempt.Failure.Message)
+		add("left", attempt.Backend)
+		add("reason", attempt.Failure.Message)
 	}
 	if j.Failure != nil {
-		log = log.With("reason", j.Failure.Message)
+		add("reason", j.Failure.Message)
 	}
-	log.Info("job changed state")
+	f.log.LogAttrs(ctx, slog.LevelInfo, "job changed state", attrs...)
 }

@@ -13,7 +13,7 @@ import (
 const Mask = "***"
 
 var (
-	secretElement = regexp.MustCompile(`(?i)password|passphrase|secret`)
+
 	// A user name with no password is often a token, so all that comes before the host goes.
 	userInfo        = regexp.MustCompile(`(://)[^/\s]*@`)
 	secretParameter = regexp.MustCompile(`(?i)([?&][^=&]*(?:token|sig|key|secret|pass|credential|auth)[^=&]*=)[^&#]*`)
@@ -24,7 +24,7 @@ func Redact(root *etree.Element) *etree.Element {
 	redacted := soap.Detach(root)
 	soap.Walk(redacted, func(e *etree.Element) {
 		switch {
-		case secretElement.MatchString(e.Tag):
+		case isSecret(e.Tag):
 			e.Child = nil
 			e.SetText(Mask)
 		case strings.EqualFold(e.Tag, "URI"), functions.Is(e, "Value"):
@@ -37,4 +37,9 @@ func Redact(root *etree.Element) *etree.Element {
 // RedactURI masks a URI's login, and the query parameters whose names suggest a token or a signature.
 func RedactURI(uri string) string {
 	return secretParameter.ReplaceAllString(userInfo.ReplaceAllString(uri, "${1}"+Mask+"@"), "${1}"+Mask)
+}
+
+func isSecret(tag string) bool {
+	tag = strings.ToLower(tag)
+	return strings.Contains(tag, "password") || strings.Contains(tag, "passphrase") || strings.Contains(tag, "secret")
 }

@@ -46,6 +46,9 @@ const (
 	minBytesPerNode      = 16
 )
 
+// maxPlainBytes bounds the text that a tree keeps alive by sharing it, and the work that may be done twice.
+const maxPlainBytes = 64 << 10
+
 // Parse reads a document in any encoding that it declares or marks, and returns its root. It refuses a DTD
 // and an undeclared prefix, and leaves out comments and processing instructions.
 func Parse(data []byte, limits Limits) (*etree.Element, error) { return parse(data, "", limits) }
@@ -56,6 +59,9 @@ func parse(data []byte, label string, limits Limits) (*etree.Element, error) {
 	limits = limits.withDefaults()
 	if int64(len(data)) > limits.MaxBytes {
 		return nil, fmt.Errorf("the document is larger than the limit of %d bytes%s", limits.MaxBytes, quoteSetting(limits.BytesSetting))
+	}
+	if tree := (builder{limits: limits}); (label == "" || strings.EqualFold(label, "utf-8")) && len(data) <= maxPlainBytes && readPlain(string(data), &tree) {
+		return tree.root, nil
 	}
 	var fallback transform.Transformer = transform.Nop
 	if encoding, name := charset.Lookup(label); encoding != nil && name != "utf-8" {
@@ -104,11 +110,14 @@ func (b *builder) read(decoder *xml.Decoder) error {
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
-			err = b.start(token)
+			for i, attr := range token.Attr {
+				token.Attr[i].Name = xml.Name{Local: fullName(attr.Name)}
+			}
+			err = b.start(fullName(token.Name), token.Attr)
 		case xml.EndElement:
-			err = b.end(token)
+			err = b.end(fullName(token.Name))
 		case xml.CharData:
-			err = b.text(token)
+			err = b.text(string(token))
 		case xml.Directive:
 			err = errors.New("XML with a DTD (DOCTYPE) is refused")
 		}
@@ -126,13 +135,13 @@ func (b *builder) count(nodes int) error {
 	return nil
 }
 
-func (b *builder) start(token xml.StartElement) error {
+// start takes names with their prefixes, the attributes' in Local.
+func (b *builder) start(name string, attrs []xml.Attr) error {
 	b.depth++
-	b.attributesInScope += len(token.Attr)
-	if err := b.count(1 + len(token.Attr)); err != nil {
+	b.attributesInScope += len(attrs)
+	if err := b.count(1 + len(attrs)); err != nil {
 		return err
 	}
-	name := fullName(token.Name)
 	switch {
 	case b.depth > b.limits.MaxDepth:
 		return fmt.Errorf("elements are nested deeper than the limit of %d%s", b.limits.MaxDepth, quoteSetting(b.limits.DepthSetting))
@@ -146,14 +155,14 @@ func (b *builder) start(token xml.StartElement) error {
 		b.root = etree.NewElement(name)
 		b.open = b.root
 	}
-	for i, attr := range token.Attr {
+	for i, attr := range attrs {
 		// gSOAP repeats xmlns in an element that it echoes, which with the same value can mean only one thing.
-		if slices.ContainsFunc(token.Attr[:i], func(other xml.Attr) bool { return other.Name == attr.Name && other.Value != attr.Value }) {
-			return fmt.Errorf("malformed XML: <%s> has the attribute %s twice", name, fullName(attr.Name))
+		if slices.ContainsFunc(attrs[:i], func(other xml.Attr) bool { return other.Name == attr.Name && other.Value != attr.Value }) {
+			return fmt.Errorf("malformed XML: <%s> has the attribute %s twice", name, attr.Name.Local)
 		}
-		b.open.CreateAttr(fullName(attr.Name), attr.Value)
+		b.open.CreateAttr(attr.Name.Local, attr.Value)
 	}
-	b.attributesInScope -= len(token.Attr) - len(b.open.Attr)
+	b.attributesInScope -= len(attrs) - len(b.open.Attr)
 	return checkNamespaces(b.open)
 }
 
@@ -175,8 +184,8 @@ func checkNamespaces(e *etree.Element) error {
 	return nil
 }
 
-func (b *builder) end(token xml.EndElement) error {
-	switch name := fullName(token.Name); {
+func (b *builder) end(name string) error {
+	switch {
 	case b.open == nil:
 		return fmt.Errorf("malformed XML: </%s> closes nothing", name)
 	case b.open.FullTag() != name:
@@ -188,12 +197,12 @@ func (b *builder) end(token xml.EndElement) error {
 	return nil
 }
 
-func (b *builder) text(token xml.CharData) error {
+func (b *builder) text(text string) error {
 	if b.open != nil {
-		b.open.CreateText(string(token))
+		b.open.CreateText(text)
 		return b.count(1)
 	}
-	if len(bytes.TrimSpace(token)) > 0 {
+	if strings.TrimSpace(text) != "" {
 		return errors.New("malformed XML: there is text outside the root element")
 	}
 	return nil

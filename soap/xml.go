@@ -147,8 +147,9 @@ func Detach(e *etree.Element) *etree.Element {
 
 // Marshal writes root as a UTF-8 document. A character that XML forbids becomes U+FFFD.
 func Marshal(root *etree.Element) []byte {
-	var out bytes.Buffer
-	write(&out, root)
+	const usualBytes = 1 << 10
+	out := bytes.NewBuffer(make([]byte, 0, usualBytes))
+	write(out, root)
 	return out.Bytes()
 }
 

@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"gridgate/internal/config"
@@ -56,8 +55,7 @@ func serve(ctx context.Context, file string, stderr io.Writer) error {
 	if cfg.Log.Format == "json" {
 		log = slog.New(slog.NewJSONHandler(stderr, options))
 	}
-	// Under a cgroup's cap, the collector must work harder before the kernel steps in.
-	if _, err := memlimit.Set(memlimit.WithRatio(0.8)); err != nil {
+	if err := tuneCollector(); err != nil {
 		log.Debug("no memory cap was found", "error", err)
 	}
 	gateway, err := server.Start(ctx, cfg, log)

@@ -33,7 +33,7 @@ var uploadPath = regexp.MustCompile(`^/+(jobs/|arex/+rest/+[^/]+/+jobs/+[^/]+/+s
 func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 	g, control := s.current.Load(), http.NewResponseController(w)
 	reply := &steadyReply{ResponseWriter: w, patience: g.gate.TransferTime()}
-	r = r.WithContext(r.Context()) // a copy, since package http looks at its own Body afterwards
+	r = r.WithContext(g.auth.Remember(r)) // also a copy, since package http looks at its own Body afterwards
 	if r.ContentLength != 0 {
 		body := &steadyBody{r.Body, control, time.Duration(g.config.Limits.Handshake)}
 		body.extend()
@@ -44,7 +44,6 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 		s.turnAway(reply, r, g, err)
 		return
 	}
-	r = r.WithContext(g.auth.Remember(r))
 	who, unknown := g.auth.Request(r)
 	pass, err := g.gate.Admit(r.Context(), overload.CallerOf(who.Name, r.RemoteAddr))
 	defer pass.End()

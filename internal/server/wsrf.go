@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"path"
+	"strings"
 
 	"github.com/gorilla/mux"
 
@@ -30,9 +31,14 @@ func (s *Server) routeWSRF(router *mux.Router, g *generation) {
 	maps.Copy(services, reservationws.Services(host))
 	services[wsrfhost.ManagerService] = host.Handle(host.ServeManager, false)
 	services[info.IndexService] = host.Handle(g.info.ServeIndex, true)
-	for name, handler := range services {
-		router.MatcherFunc(func(r *http.Request, _ *mux.RouteMatch) bool { return path.Clean(r.URL.Path) == wsrfhost.Path+name }).Handler(handler)
+	serviceOf := func(r *http.Request) http.Handler {
+		if name, found := strings.CutPrefix(path.Clean(r.URL.Path), wsrfhost.Path); found {
+			return services[name]
+		}
+		return nil
 	}
+	router.MatcherFunc(func(r *http.Request, _ *mux.RouteMatch) bool { return serviceOf(r) != nil }).
+		HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serviceOf(r).ServeHTTP(w, r) })
 }
 
 func (s *Server) wsrfNotifier(g *generation) *wsrfhost.Notifier {

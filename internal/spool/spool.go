@@ -8,6 +8,9 @@ import (
 
 const pieceBytes = 256 << 10
 
+// usualBytes holds most replies without growing.
+const usualBytes = 1 << 10
+
 // Spool is a buffer in pieces. Its writes never fail.
 type Spool struct {
 	full []*bytes.Buffer
@@ -18,7 +21,7 @@ type Spool struct {
 
 func (s *Spool) piece() *bytes.Buffer {
 	if s.open == nil {
-		s.open = new(bytes.Buffer)
+		s.open = bytes.NewBuffer(make([]byte, 0, usualBytes))
 	} else if s.open.Len() >= pieceBytes-pieceBytes/16 { // short of where it would double
 		s.before += s.open.Len()
 		s.full, s.open = append(s.full, s.open), bytes.NewBuffer(make([]byte, 0, pieceBytes))

@@ -23,13 +23,12 @@ import (
 // The file's layout. Keys are a kind, index or group, a NUL, and a name. Numbers are 8 bytes, big-endian.
 var (
 	metaBucket     = []byte("meta")     // format
-	recordsBucket  = []byte("records")  // version, value
+	recordsBucket  = []byte("records")  // version, value. Its sequence is the feed's position
 	indexesBucket  = []byte("indexes")  // empty values
 	countersBucket = []byte("counters") // number
 	leasesBucket   = []byte("leases")   // by name and a NUL: fence, expiry in Unix nanoseconds, holder
-	feedBucket     = []byte("feed")     // by position: the key of a record
 
-	buckets = [][]byte{metaBucket, recordsBucket, indexesBucket, countersBucket, leasesBucket, feedBucket}
+	buckets = [][]byte{metaBucket, recordsBucket, indexesBucket, countersBucket, leasesBucket}
 
 	formatKey = []byte("format")
 )
@@ -58,6 +57,7 @@ type Store struct {
 
 	mu       sync.Mutex
 	position uint64        // the feed's, as far as it is synced
+	feed     []store.Key   // the latest changes, up to position
 	advanced chan struct{} // closed and replaced when position grows
 }
 
@@ -117,7 +117,7 @@ func (s *Store) initialise() error {
 	var format uint64
 	if err := s.view(func(tx *bbolt.Tx) error {
 		if meta := tx.Bucket(metaBucket); meta != nil {
-			format, s.position = number(meta.Get(formatKey)), tx.Bucket(feedBucket).Sequence()
+			format, s.position = number(meta.Get(formatKey)), tx.Bucket(recordsBucket).Sequence()
 		}
 		return nil
 	}); err != nil || format == store.FormatVersion {

@@ -56,14 +56,14 @@ func TestCommitsThatWaitShareOneSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := openNew(t)
 		before, slowDisk := transactions(s), make(chan struct{})
-		var group errgroup.Group
-		group.Go(func() error {
-			return s.submit(t.Context(), func(*bbolt.Tx) error { <-slowDisk; return nil }, func(*bbolt.Tx) error { return nil })
+		var commits errgroup.Group
+		commits.Go(func() error {
+			return s.submit(t.Context(), func(*group) error { <-slowDisk; return nil }, func(*group) error { return nil })
 		})
 		synctest.Wait()
 		var conflicts atomic.Int64
 		for i := range 100 {
-			group.Go(func() error {
+			commits.Go(func() error {
 				err := s.Commit(t.Context(), create(fmt.Sprint(i/2)))
 				if errors.Is(err, store.ErrConflict) {
 					conflicts.Add(1)
@@ -74,7 +74,7 @@ func TestCommitsThatWaitShareOneSync(t *testing.T) {
 		}
 		synctest.Wait()
 		close(slowDisk)
-		if err := group.Wait(); err != nil {
+		if err := commits.Wait(); err != nil {
 			t.Fatal(err)
 		}
 		if got := transactions(s) - before; got != 2 || conflicts.Load() != 50 {
@@ -143,13 +143,13 @@ func BenchmarkCommit(b *testing.B) {
 	for _, writers := range []int{1, 8, 256} {
 		b.Run(fmt.Sprint(writers, " writers"), func(b *testing.B) {
 			s := openNew(b)
-			var group errgroup.Group
-			group.SetLimit(writers)
+			var commits errgroup.Group
+			commits.SetLimit(writers)
 			b.ResetTimer()
 			for i := range b.N {
-				group.Go(func() error { return s.Commit(b.Context(), create(fmt.Sprintf("%012d", i))) })
+				commits.Go(func() error { return s.Commit(b.Context(), create(fmt.Sprintf("%012d", i))) })
 			}
-			if err := group.Wait(); err != nil {
+			if err := commits.Wait(); err != nil {
 				b.Fatal(err)
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commits/s")

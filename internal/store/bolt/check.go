@@ -137,8 +137,6 @@ func fits(bucket string, key, value []byte) bool {
 		return joined && len(value) == 8
 	case string(leasesBucket):
 		return joined && len(value) >= 16
-	case string(feedBucket):
-		return len(key) == 8
 	}
 	return false
 }

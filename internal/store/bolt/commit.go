@@ -22,11 +22,11 @@ var errAllRefused = errors.New("every change of the group was refused")
 
 // change is one caller's part of a group. A failed check writes nothing, so the others go on.
 type change struct {
-	check, apply func(*bbolt.Tx) error
+	check, apply func(*group) error
 	done         chan error
 }
 
-func (s *Store) submit(ctx context.Context, check, apply func(*bbolt.Tx) error) error {
+func (s *Store) submit(ctx context.Context, check, apply func(*group) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -55,41 +55,44 @@ func (s *Store) write() {
 }
 
 func (s *Store) gather(first *change) []*change {
-	group := []*change{first}
-	for len(group) < maxGroup {
+	changes := []*change{first}
+	for len(changes) < maxGroup {
 		select {
 		case next := <-s.changes:
-			group = append(group, next)
+			changes = append(changes, next)
 		default:
-			return group
+			return changes
 		}
 	}
-	return group
+	return changes
 }
 
-func (s *Store) commitGroup(group []*change) {
-	refusals := make([]error, len(group))
+func (s *Store) commitGroup(changes []*change) {
+	refusals := make([]error, len(changes))
+	var g *group
 	var position uint64
 	err := s.update(func(tx *bbolt.Tx) error {
-		for i, c := range group {
-			if refusals[i] = c.check(tx); refusals[i] != nil {
+		g = newGroup(tx)
+		for i, c := range changes {
+			if refusals[i] = c.check(g); refusals[i] != nil {
 				continue
 			}
-			if err := c.apply(tx); err != nil {
+			if err := c.apply(g); err != nil {
 				return err
 			}
 		}
-		position = tx.Bucket(feedBucket).Sequence()
-		if !slices.Contains(refusals, nil) {
+		if position = g.records.Sequence(); !slices.Contains(refusals, nil) {
 			return errAllRefused
 		}
-		return nil
+		return g.storeSums()
 	})
 	if err == nil || errors.Is(err, errAllRefused) {
 		err = nil
-		s.advance(position)
+		s.advance(g.written)
+	} else if errors.Is(err, store.ErrUnsure) {
+		s.skipTo(position)
 	}
-	for i, c := range group {
+	for i, c := range changes {
 		c.done <- cmp.Or(err, refusals[i])
 	}
 }
@@ -135,9 +138,7 @@ func (s *Store) Commit(ctx context.Context, batch *store.Batch) error {
 	if err := checkSizes(batch); err != nil {
 		return err
 	}
-	return s.submit(ctx,
-		func(tx *bbolt.Tx) error { return checkBatch(tx, batch) },
-		func(tx *bbolt.Tx) error { return applyBatch(tx, batch) })
+	return s.submit(ctx, func(g *group) error { return g.check(batch) }, func(g *group) error { return g.apply(batch) })
 }
 
 // checkSizes catches what bbolt would refuse halfway, which would fail the whole group.
@@ -156,75 +157,6 @@ func checkSizes(batch *store.Batch) error {
 		return bolterrors.ErrKeyTooLarge
 	}
 	return nil
-}
-
-func checkBatch(tx *bbolt.Tx, batch *store.Batch) error {
-	for _, lease := range batch.Leases {
-		if number(tx.Bucket(leasesBucket).Get(join(lease.Name, ""))) != lease.Fence {
-			return store.ErrFenced
-		}
-	}
-	for _, write := range batch.Writes {
-		if write.If != store.AnyVersion && number(tx.Bucket(recordsBucket).Get(join(write.Key.Kind, write.Key.ID))) != write.If {
-			return store.ErrConflict
-		}
-	}
-	added := map[string]int64{}
-	for _, count := range batch.Counts {
-		key := join(count.Group, count.Name)
-		added[string(key)] += count.Delta
-		if count.Max > 0 && count.Delta > 0 && int64(number(tx.Bucket(countersBucket).Get(key)))+added[string(key)] > count.Max {
-			return &store.FullError{Count: count}
-		}
-	}
-	return nil
-}
-
-func applyBatch(tx *bbolt.Tx, batch *store.Batch) error {
-	for _, write := range batch.Writes {
-		if err := applyWrite(tx, write); err != nil {
-			return err
-		}
-	}
-	indexes := tx.Bucket(indexesBucket)
-	for _, entry := range batch.Unindex {
-		if err := indexes.Delete(join(entry.Index, entry.Value)); err != nil {
-			return err
-		}
-	}
-	for _, entry := range batch.Index {
-		if err := indexes.Put(join(entry.Index, entry.Value), []byte{}); err != nil {
-			return err
-		}
-	}
-	for _, count := range batch.Counts {
-		if err := applyCount(tx.Bucket(countersBucket), count); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// applyWrite uses the feed's position as the version, so a key that is deleted and made again never repeats one.
-func applyWrite(tx *bbolt.Tx, write store.Write) error {
-	key := join(write.Key.Kind, write.Key.ID)
-	version, err := appendToFeed(tx.Bucket(feedBucket), key)
-	if err != nil {
-		return err
-	}
-	if write.Value == nil {
-		return tx.Bucket(recordsBucket).Delete(key)
-	}
-	return tx.Bucket(recordsBucket).Put(key, append(bytesOf(version), write.Value...))
-}
-
-func applyCount(counters *bbolt.Bucket, count store.Count) error {
-	key := join(count.Group, count.Name)
-	sum := int64(number(counters.Get(key))) + count.Delta
-	if sum == 0 {
-		return counters.Delete(key)
-	}
-	return counters.Put(key, bytesOf(uint64(sum)))
 }
 
 // Holders implements store.Store.
@@ -246,8 +178,8 @@ func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Durat
 		return store.Lease{}, bolterrors.ErrKeyTooLarge
 	}
 	lease := store.Lease{Name: name}
-	check := func(tx *bbolt.Tx) error {
-		held := tx.Bucket(leasesBucket).Get(join(name, ""))
+	check := func(g *group) error {
+		held := g.leases.Get(join(name, ""))
 		lease.Fence = number(held)
 		switch {
 		case held != nil && string(held[16:]) == holder:
@@ -258,9 +190,9 @@ func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Durat
 		lease.Fence++
 		return nil
 	}
-	apply := func(tx *bbolt.Tx) error {
+	apply := func(g *group) error {
 		value := append(bytesOf(lease.Fence), bytesOf(uint64(time.Now().Add(ttl).UnixNano()))...)
-		return tx.Bucket(leasesBucket).Put(join(name, ""), append(value, holder...))
+		return g.leases.Put(join(name, ""), append(value, holder...))
 	}
 	if err := s.submit(ctx, check, apply); err != nil {
 		return store.Lease{}, err

@@ -2,35 +2,35 @@ package bolt
 
 import (
 	"context"
-	"strings"
-
-	"go.etcd.io/bbolt"
+	"slices"
 
 	"gridgate/internal/store"
 )
 
-// feedLength is how many changes a reader may fall behind by.
+// feedLength is how many changes a reader may fall behind by. Only the position is stored, so a reader that had not
+// caught up before a restart finds a gap.
 const feedLength = 1 << 14
 
-func appendToFeed(feed *bbolt.Bucket, key []byte) (uint64, error) {
-	position, err := feed.NextSequence()
-	if err != nil {
-		return 0, err
+// advance adds the keys of a group that has been synced.
+func (s *Store) advance(keys []store.Key) {
+	if len(keys) == 0 {
+		return
 	}
-	if position > feedLength {
-		if err := feed.Delete(bytesOf(position - feedLength)); err != nil {
-			return 0, err
-		}
-	}
-	feed.FillPercent = 1 // it only grows at the end
-	return position, feed.Put(bytesOf(position), key)
-}
-
-func (s *Store) advance(position uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if position > s.position {
-		s.position = position
+	s.feed = append(s.feed, keys...)
+	s.feed = s.feed[max(len(s.feed)-feedLength, 0):]
+	s.position += uint64(len(keys))
+	close(s.advanced)
+	s.advanced = make(chan struct{})
+}
+
+// skipTo leaves a gap, where the file has writes that the feed has not.
+func (s *Store) skipTo(position uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if position != s.position {
+		s.position, s.feed = position, nil
 		close(s.advanced)
 		s.advanced = make(chan struct{})
 	}
@@ -47,14 +47,13 @@ func (s *Store) Position(context.Context) (uint64, error) {
 func (s *Store) Changes(ctx context.Context, after uint64) ([]store.Key, uint64, error) {
 	for {
 		s.mu.Lock()
-		position, advanced := s.position, s.advanced
+		position, feed, advanced := s.position, s.feed, s.advanced
 		s.mu.Unlock()
-		if position < after {
-			return nil, position, store.ErrGap // as after a backup was restored
+		if position < after || position-after > uint64(len(feed)) { // the first, as after a backup was restored
+			return nil, position, store.ErrGap
 		}
 		if position > after {
-			keys, err := s.readFeed(after, position)
-			return keys, position, err
+			return slices.Clone(feed[len(feed)-int(position-after):]), position, nil
 		}
 		select {
 		case <-advanced:
@@ -64,20 +63,4 @@ func (s *Store) Changes(ctx context.Context, after uint64) ([]store.Key, uint64,
 			return nil, after, ctx.Err()
 		}
 	}
-}
-
-func (s *Store) readFeed(after, through uint64) (keys []store.Key, err error) {
-	err = s.view(func(tx *bbolt.Tx) error {
-		cursor := tx.Bucket(feedBucket).Cursor()
-		position, key := cursor.Seek(bytesOf(after + 1))
-		if number(position) != after+1 {
-			return store.ErrGap
-		}
-		for ; position != nil && number(position) <= through; position, key = cursor.Next() {
-			kind, id, _ := strings.Cut(string(key), "\x00")
-			keys = append(keys, store.Key{Kind: kind, ID: id})
-		}
-		return nil
-	})
-	return keys, err
 }

@@ -124,7 +124,10 @@ func everythingOutlivesTheHandle(s *subject) {
 	equal(s, s.entries("i", "", 9), []string{"a"})
 	equal(s, s.counters("g"), map[string]int64{"n": 3})
 	equal(s, s.position(), end)
-	equal(s, s.changesSince(start), []store.Key{key("a")})
+	if keys, _, err := s.Changes(s.t.Context(), start); !errors.Is(err, store.ErrGap) {
+		s.must(err)
+		equal(s, keys, []store.Key{key("a")})
+	}
 	s.wantHeld()
 	equal(s, s.acquire(time.Hour), lease)
 }
