@@ -154,6 +154,22 @@ func (a adapter) Await(ctx context.Context, given *federation.Task, known job.St
 	}
 }
 
+// Watch makes the site with no queue a federation.Sentry.
+func (a adapter) Watch(_ context.Context, given *federation.Task, known job.State, wake func()) bool {
+	t, found := a.taskOf(given)
+	if a.queues || !found || t.status().State != known {
+		return false
+	}
+	a.actors.Go(func() {
+		select {
+		case <-time.After(time.Until(t.ends)):
+		case <-t.cut:
+		}
+		wake()
+	})
+	return true
+}
+
 func (a adapter) Control(ctx context.Context, given *federation.Task, _ job.Action) error {
 	return a.call(ctx, func() {
 		a.mu.Lock()

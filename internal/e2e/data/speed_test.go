@@ -67,6 +67,25 @@ func BenchmarkAcceptance(b *testing.B) {
 	}
 }
 
+// BenchmarkReplicas takes turns between three replicas behind haproxy and one. They all share this machine's cores.
+func BenchmarkReplicas(b *testing.B) {
+	const turns, jobs, clients = 10, 1000, 64
+	var sites [2]*rig.Cluster
+	var took [2]time.Duration
+	for i, replicas := range []int{1, 3} {
+		sites[i] = rig.StartCluster(b, replicas, stores[config.Redis](b), rig.Backends(rig.Fork("idle", 8)))
+		want(b, admin(sites[i].Replicas[0], "drain", "idle"), 0, "drained")
+	}
+	for b.Loop() {
+		for turn := range turns * len(sites) {
+			took[turn%2] += burst(b, sites[turn%2].Gateway, jobs, clients)
+		}
+	}
+	b.ReportMetric(float64(b.N*turns*jobs)/took[0].Seconds(), "one-jobs/s")
+	b.ReportMetric(float64(b.N*turns*jobs)/took[1].Seconds(), "three-jobs/s")
+	b.ReportMetric(took[0].Seconds()/took[1].Seconds(), "of-one")
+}
+
 // meter returns the means to learn by how much the sum of some fields of INFO has grown during work.
 func meter(server *redis.Server, work func()) (grown func(fields ...string) float64) {
 	before := server.Info()
