@@ -29,7 +29,7 @@ chaos: ## crash at every point, then run 20,000 jobs through faults; SEED=N pick
 	go test -v -count 1 -timeout 3h ./internal/e2e/chaos -run Chaos -seed $(or $(SEED),1) -jobs 20000 -identities 50 -width 100 -kills 100 -others 10
 
 soak: ## run steady traffic for 30 minutes, and fail if anything grows
-	go test -v -count 1 -timeout 1h ./internal/e2e/chaos -run Soak -soak 30m -identities 10 -lease 5s
+	go test -v -count 1 -timeout 2h ./internal/e2e/chaos -run Soak -soak 30m -identities 10 -lease 5s
 
 FUZZ_TIME ?= 5m
 fuzz: ## run each fuzz target for FUZZ_TIME (5m), and stop at the first finding

@@ -34,6 +34,8 @@ func TestChaos(t *testing.T) {
 		c.Store.Sentinel.Addresses = links[replica].sentinels
 	})
 	defer s.keepLogs(t)
+	// While jobs outnumber slots, fair share can pass one user over for much of a run.
+	s.JobPatience += time.Duration(*jobs) * 50 * time.Millisecond
 	storm := &storm{site: s, t: t, set: set, links: links, random: rand.New(rand.NewPCG(*seed, 1)), takeOvers: map[string][]time.Duration{}}
 	plan, began := storm.plan(), time.Now()
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/e2e/traffic"
@@ -18,9 +20,11 @@ import (
 var (
 	soak = flag.Duration("soak", 0, "how long the soak offers jobs; 0 skips it")
 	rate = flag.Float64("rate", 2, "the jobs a second that the soak offers")
+	// The replicas' bounded caches, of the change feed and of parsed proxies, take a few thousand jobs to fill.
+	warmUp = flag.Int("warm-up", 4000, "how many jobs come, as fast as they can, before the soak")
 )
 
-// The soak is cut into spells. The first warms up, and the last is compared with the second.
+// The soak is cut into spells. The last is compared with the first.
 const spells = 6
 
 // reading is one spell's work, and what all replicas together hold at its end.
@@ -47,6 +51,7 @@ func TestSoak(t *testing.T) {
 		c.Limits.KeepFinished, c.Accounting.Keep = config.Duration(spell/4), config.Duration(spell/4)
 	})
 	random := rand.New(rand.NewPCG(*seed, 0))
+	s.warm(t, random)
 	var readings []reading
 	for i := range spells {
 		r := s.offer(t, random, spell)
@@ -56,11 +61,10 @@ func TestSoak(t *testing.T) {
 	}
 	t.Log(s.Settle(t, s.lower))
 
-	warm, last := readings[1], readings[spells-1]
+	warm, last := readings[0], readings[spells-1]
 	if last.rate < 0.95*warm.rate || last.rate < 0.9**rate {
 		t.Errorf("of %.2f jobs a second, the replicas kept up with %.2f at first and %.2f at last", *rate, warm.rate, last.rate)
 	}
-	// A leak of one goroutine or file in fifty jobs, or of 300 bytes a job, passes these in the full run.
 	wantNoGrowth(t, "CPU time for a job", warm.cpuPerJob, last.cpuPerJob, 0.25)
 	wantNoGrowth(t, "goroutines", warm.goroutines, last.goroutines, 0.15)
 	wantNoGrowth(t, "open files", warm.files, last.files, 0.15)
@@ -74,6 +78,16 @@ func wantNoGrowth[N ~int | ~int64](t *testing.T, what string, warm, last N, nois
 	if float64(last) > float64(warm)*(1+noise) {
 		t.Errorf("%s grew from %v to %v, which is more than %.0f%%", what, warm, last, 100*noise)
 	}
+}
+
+func (s *site) warm(t *testing.T, random *rand.Rand) {
+	var running errgroup.Group
+	running.SetLimit(*width)
+	for range *warmUp {
+		user, order := pick(random, s.users...), mix(random, pick(random, traffic.Fronts...))
+		running.Go(func() error { user.Run(t.Context(), order); return nil })
+	}
+	testenv.Check(t, running.Wait())
 }
 
 // offer starts jobs at a steady rate whether or not earlier ones have ended, and reads the replicas once all have.

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"gridgate/federation"
 	"gridgate/federation/job"
@@ -23,6 +24,9 @@ import (
 // Traffic is the world around one gateway or cluster: a ledger, a web server for files, and users.
 type Traffic struct {
 	*Ledger
+	// JobPatience is how long a user waits for a job's end.
+	JobPatience time.Duration
+
 	t       testing.TB
 	gateway *rig.Gateway
 	storage *httptest.Server
@@ -32,7 +36,7 @@ type Traffic struct {
 
 // New starts the web server.
 func New(t testing.TB, gateway *rig.Gateway) *Traffic {
-	w := &Traffic{Ledger: NewLedger(filepath.Join(gateway.Shared(), "runs")), t: t, gateway: gateway}
+	w := &Traffic{Ledger: NewLedger(filepath.Join(gateway.Shared(), "runs")), JobPatience: rig.Patience, t: t, gateway: gateway}
 	w.storage = httptest.NewServer(http.HandlerFunc(w.serveFile))
 	t.Cleanup(func() { w.storage.CloseClientConnections(); w.storage.Close() })
 	return w

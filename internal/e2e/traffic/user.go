@@ -165,12 +165,15 @@ func (u *User) Submit(ctx context.Context, order Order) (*Job, error) {
 
 // Await returns a job's summary once that is final.
 func (u *User) Await(ctx context.Context, id job.ID) (end job.Summary, err error) {
-	err = Persist(ctx, func(ctx context.Context) (err error) {
-		if end, err = u.BES.Await(ctx, besclient.Activity(id), requestPatience/2); err == nil && !end.State.Final() {
-			return fmt.Errorf("it is still %s (%s)", end.State, end.Reason)
+	for deadline := time.Now().Add(u.world.JobPatience); err == nil && !end.State.Final(); {
+		if time.Now().After(deadline) {
+			return end, fmt.Errorf("after %v it is still %s (%s)", u.world.JobPatience, end.State, end.Reason)
 		}
-		return err
-	})
+		err = Persist(ctx, func(ctx context.Context) (err error) {
+			end, err = u.BES.Await(ctx, besclient.Activity(id), requestPatience/2)
+			return err
+		})
+	}
 	return end, within("waiting", err)
 }
 
