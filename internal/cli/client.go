@@ -21,13 +21,15 @@ func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), submitCommand(), listCommand(), statusCommand(), cancelCommand(), getCommand(), cleanCommand(),
 		rerunCommand(), renewCommand(), offersCommand(), reserveCommand(), reservationCommand(), availabilityCommand(),
-		usageCommand(), infoCommand(), translateCommand(),
+		usageCommand(), infoCommand(), translateCommand(), benchCommand(),
 	}
 }
 
 const siteHelp = `URL is a gateway's https://host:port, or any BES endpoint. The credential and the trusted CAs are found
 as grid tools find them (X509_USER_PROXY, X509_CERT_DIR). A token in BEARER_TOKEN or BEARER_TOKEN_FILE
 is used in place of a certificate. With --user, the password is in GRIDGATE_PASSWORD.`
+
+const userHelp = "sign in with this `NAME` and a password, in place of a certificate"
 
 // siteCall is one run of a command against a site.
 type siteCall struct {
@@ -46,7 +48,7 @@ func onSite(cmd *cobra.Command, run func(context.Context, *siteCall) error) *cob
 	call := &siteCall{}
 	cmd.Long = strings.TrimSpace(cmd.Short+".\n\n"+cmd.Long) + "\n\n" + siteHelp
 	cmd.Flags().BoolVar(&call.asJSON, "json", false, "print JSON")
-	user := cmd.Flags().String("user", "", "sign in with this `NAME` and a password, in place of a certificate")
+	user := cmd.Flags().String("user", "", userHelp)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		token, err := certs.UserToken()
 		if err != nil {
@@ -64,18 +66,31 @@ func onSite(cmd *cobra.Command, run func(context.Context, *siteCall) error) *cob
 	return cmd
 }
 
-func connect(address, user, token string) (*client.Client, error) {
+func withScheme(address string) string {
 	if !strings.Contains(address, "://") && strings.Contains(address, ":") {
-		address = "https://" + address
+		return "https://" + address
 	}
-	var options client.Options
+	return address
+}
+
+// loginOf is nil for no user.
+func loginOf(user string) (login *soap.UsernameToken, err error) {
 	if user != "" {
 		password, set := os.LookupEnv("GRIDGATE_PASSWORD")
 		if !set {
 			return nil, usageError("--user needs the password in the variable GRIDGATE_PASSWORD")
 		}
-		options.Login = &soap.UsernameToken{Username: user, Password: password}
+		login = &soap.UsernameToken{Username: user, Password: password}
 	}
+	return login, nil
+}
+
+func connect(address, user, token string) (*client.Client, error) {
+	login, err := loginOf(user)
+	if err != nil {
+		return nil, err
+	}
+	address, options := withScheme(address), client.Options{Login: login}
 	if parsed, err := url.Parse(address); err == nil && parsed.Scheme == "https" {
 		if user == "" {
 			options.Token = token
@@ -92,16 +107,19 @@ func connect(address, user, token string) (*client.Client, error) {
 	return site, nil
 }
 
-// userTLS goes on without a credential, since the site may not need one, and says so if it does.
-func userTLS(withCredential bool) (func(host string) *tls.Config, error) {
-	var credential *certs.Credential
+// userCredentials goes on without a credential, since the site may not need one, and says so if it does.
+func userCredentials(withCredential bool) (credential *certs.Credential, trust *certs.Trust, err error) {
 	if withCredential {
-		var err error
 		if credential, err = certs.UserCredential(); err != nil && !errors.Is(err, certs.ErrNoCredential) {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	trust, err := certs.UserTrust()
+	trust, err = certs.UserTrust()
+	return credential, trust, err
+}
+
+func userTLS(withCredential bool) (func(host string) *tls.Config, error) {
+	credential, trust, err := userCredentials(withCredential)
 	if err != nil {
 		return nil, err
 	}

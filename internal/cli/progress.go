@@ -16,7 +16,7 @@ const (
 	lineInterval = 10 * time.Second
 )
 
-// progressBar shows how far a sweep has come.
+// progressBar shows how far a sweep or a benchmark has come.
 type progressBar struct {
 	to      io.Writer
 	redraws bool
@@ -35,15 +35,19 @@ func newProgressBar(to io.Writer) *progressBar {
 
 // show passes over a job that is no sweep.
 func (b *progressBar) show(summary job.Summary, now time.Time) {
-	if summary.Sweep == nil {
-		return
+	if summary.Sweep != nil {
+		b.draw(barOf(summary.Sweep), summary.State.Final(), now)
 	}
-	switch line := barOf(summary.Sweep); {
+}
+
+// draw shows an urgent line even where the bar cannot be redrawn.
+func (b *progressBar) draw(line string, urgent bool, now time.Time) {
+	switch {
 	case line == b.shown:
 	case b.redraws:
 		fmt.Fprintf(b.to, "\r%s\x1b[K", line)
 		b.shown = line
-	case summary.State.Final() || now.Sub(b.shownAt) >= lineInterval:
+	case urgent || now.Sub(b.shownAt) >= lineInterval:
 		fmt.Fprintln(b.to, line)
 		b.shown, b.shownAt = line, now
 	}

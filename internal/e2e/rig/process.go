@@ -100,7 +100,16 @@ func (g *Gateway) Restart(edits ...func(*config.Config)) {
 	cmd := &exec.Cmd{Path: runas.Self, Args: []string{Gridgate, "serve", "-c", g.ConfigFile}, Env: environment(), Stderr: g.log}
 	cmd.Env = append(cmd.Env, trapVariable+"="+g.trapFile())
 	cmd.WaitDelay = time.Second // for helpers that still hold its standard error
-	logged, started := len(g.Log()), &process{cmd: cmd, ended: make(chan struct{}), started: time.Now()}
+	logged := len(g.Log())
+	g.launch(cmd)
+	g.Until("its start", func() bool { return strings.Contains(g.Log()[logged:], readyLine) })
+}
+
+const readyLine = "gateway ready"
+
+func (g *Gateway) launch(cmd *exec.Cmd) {
+	g.t.Helper()
+	started := &process{cmd: cmd, ended: make(chan struct{}), started: time.Now()}
 	if err := cmd.Start(); err != nil {
 		g.t.Fatal(err)
 	}
@@ -109,7 +118,6 @@ func (g *Gateway) Restart(edits ...func(*config.Config)) {
 		_ = cmd.Wait() // Stop reads the state
 	}()
 	g.process = started
-	g.Until("its start", func() bool { return strings.Contains(g.Log()[logged:], "gateway ready") })
 }
 
 // PID is the running gateway's process id.
