@@ -1,7 +1,7 @@
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: help build demo test race lint bench chaos soak fuzz
+.PHONY: help build demo test race lint bench gobench chaos soak fuzz
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -21,8 +21,11 @@ race: ## run the tests under the race detector
 lint: $(LINT) ## run golangci-lint on all code
 	GOFLAGS='$(shell go env GOFLAGS) $(LINT_GOFLAGS)' $(LINT) run --allow-parallel-runners ./...
 
-bench: ## run the benchmarks behind docs/performance.md
-	go test -p 1 -run '^$$' -bench . -timeout 1h ./...
+bench: build ## measure the table in docs/performance.md, as root; ROWS=Fork picks some, FLAGS=-scale=0.1 resizes them
+	go test -v -run '^$$' -bench '$(or $(ROWS),.)' -benchtime 1x -timeout 2h ./internal/e2e/speed -publish $(FLAGS)
+
+gobench: ## run every other Go benchmark
+	go test -p 1 -run '^$$' -bench . -benchmem -timeout 1h $$(go list ./... | grep -v /e2e/speed)
 
 chaos: ## crash at every point, then run 20,000 jobs through faults; SEED=N picks others
 	go test -v -count 1 -timeout 1h ./internal/e2e/crash -every

@@ -48,7 +48,7 @@ The phases:
   latency     lone jobs, one after another, each from its submission to its end
   accept      a burst of jobs, each until the site has acknowledged it
   completion  the same burst, until its jobs have ended
-  status      queries about the burst's jobs, one job in each
+  status      queries about the burst's jobs, one job in each; over GRAM, about one that sleeps
 
 An address with no scheme is a GRAM contact, a URL with /arex is ARC REST, and any other is BES.
 Credentials are found as for the other commands. A request that the site puts off is sent again.`,

@@ -35,12 +35,12 @@ func openBES(t Target) (service, error) {
 	definition, _ := translators.ToJSDL(&t.Job) // JSDL can say all of a command and a queue
 	document := protocol.Factory.New("ActivityDocument")
 	document.AddChild(definition)
-	s.create = s.envelop(protocol.CreateActivity, fragment(document))
+	s.create = s.envelop(protocol.CreateActivity, Fragment(document))
 	return s, nil
 }
 
-// fragment is an element's XML, without the declaration that starts a document.
-func fragment(e *etree.Element) string {
+// Fragment is an element's XML, without the declaration that starts a document.
+func Fragment(e *etree.Element) string {
 	text := string(soap.Marshal(soap.Detach(e)))
 	if strings.HasPrefix(text, "<?xml") {
 		_, text, _ = strings.Cut(text, "?>")
@@ -118,7 +118,7 @@ func (c *besConnection) nameIn(receipt string) (string, error) {
 	if reference == nil {
 		return "", errors.New("the site's reply names no activity")
 	}
-	return fragment(reference), nil
+	return Fragment(reference), nil
 }
 
 func (c *besConnection) query(name string) []byte {

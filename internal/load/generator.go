@@ -230,9 +230,21 @@ func look(ctx context.Context, t *tally, c connection, jobs []*made) (outcomes [
 	return outcomes, err
 }
 
-// Query asks for the status of the last burst's jobs in turn, one in each request.
+// Query asks for the status of the last burst's jobs in turn, one in each request. A GRAM site may have
+// forgotten those, so it is asked about a job that sleeps.
 func (g *Generator) Query(ctx context.Context, queries int) Result {
-	return g.query(ctx, queries, g.burst[:min(len(g.burst), queries, mostQueried)])
+	site, forgets := g.service.(*gramSite)
+	if !forgets {
+		return g.query(ctx, queries, g.burst[:min(len(g.burst), queries, mostQueried)])
+	}
+	t := g.newTally(Status, queries)
+	t.start(time.Now())
+	sleeper, err := g.submit(ctx, t, site.sleeping())
+	if err != nil {
+		t.record(0, err)
+		return t.finish()
+	}
+	return g.query(ctx, queries, []*made{sleeper})
 }
 
 // QueryThese is Query for jobs that others made. A name is an ActivityIdentifier's XML, an ARC id or a GRAM contact.

@@ -14,8 +14,9 @@ import (
 
 // gramSite is its own connection, since GRAM makes a new one for each request. The site makes each job's key.
 type gramSite struct {
-	client       client.Client
-	contact, rsl string
+	client  client.Client
+	contact string
+	job     job.Spec
 }
 
 func openGRAM(t Target) (service, error) {
@@ -25,8 +26,13 @@ func openGRAM(t Target) (service, error) {
 	if t.Credential == nil {
 		return nil, errors.New("GRAM needs a proxy or a certificate")
 	}
-	rsl, _ := translators.ToRSL(&t.Job) // RSL can say all of a command and a queue
-	return &gramSite{client.Client{Credential: t.Credential, Trust: t.Trust}, t.URL, rsl}, nil
+	return &gramSite{client.Client{Credential: t.Credential, Trust: t.Trust}, t.URL, t.Job}, nil
+}
+
+func (s *gramSite) sleeping() *gramSite {
+	other := *s
+	other.job.Executable, other.job.Arguments = "/bin/sleep", []string{"3600"}
+	return &other
 }
 
 func (s *gramSite) batch() int                                  { return 1 }
@@ -49,7 +55,8 @@ func forgotten(err error) bool {
 func (s *gramSite) submit() (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
 	defer cancel()
-	reply, err := s.client.Submit(ctx, s.contact, protocol.JobRequest{RSL: s.rsl})
+	rsl, _ := translators.ToRSL(&s.job) // RSL can say all of a command and a queue
+	reply, err := s.client.Submit(ctx, s.contact, protocol.JobRequest{RSL: rsl})
 	switch {
 	case hasCode(err, protocol.NotAccepting):
 		return "", busy{err, usualWait}

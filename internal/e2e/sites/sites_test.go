@@ -43,17 +43,13 @@ func gramBackend(t *testing.T, name, contact string, as *pki.User) config.Backen
 }
 
 func globusBackend(t *testing.T, g *rig.Gateway) config.Backend {
-	return gramBackend(t, "globus", gram5.Start(t, g.CA, hostOf(g), g.Stranger.DN).Contact, g.Stranger)
+	return gramBackend(t, "globus", gram5.Start(t, g.CA, g.Host(), g.Stranger.DN).Contact, g.Stranger)
 }
 
 func arexBackend(t *testing.T, g *rig.Gateway) config.Backend {
 	return config.Backend{Name: "arex", Type: config.ARC, Poll: config.Duration(250 * time.Millisecond), Grid: config.Grid{
-		URL: arex.Start(t, g.CA, hostOf(g), g.Stranger.DN).URL, Credential: g.Stranger.ProxyFile,
+		URL: arex.Start(t, g.CA, g.Host(), g.Stranger.DN).URL, Credential: g.Stranger.ProxyFile,
 	}}
-}
-
-func hostOf(g *rig.Gateway) *pki.Entity {
-	return &pki.Entity{CertFile: filepath.Join(g.Dir, "hostcert.pem"), KeyFile: filepath.Join(g.Dir, "hostkey.pem")}
 }
 
 const (
