@@ -14,6 +14,7 @@ import (
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/internal/parcel"
+	"gridgate/federation/adapters/internal/siteinfo"
 	"gridgate/federation/job"
 	"gridgate/internal/runas"
 )
@@ -33,6 +34,8 @@ type attempt struct {
 	delegated atomic.Pointer[delegation]
 	// overflowed says that the site sent more than MaxBytes.
 	overflowed atomic.Bool
+	// justStarted says that the last Await has told of the job's start.
+	justStarted atomic.Bool
 
 	// turn is held while the site is asked about the job, and guards what follows.
 	turn   sync.Mutex
@@ -74,14 +77,12 @@ func (b *Backend) find(token string) *attempt {
 	return b.attempts[token]
 }
 
-// running counts the slots of the jobs that have started at the site.
-func (b *Backend) running() (slots int) {
+func (b *Backend) load() (slots siteinfo.Load) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, a := range b.attempts {
-		if task := a.latest.Load(); task.Job.State == job.Running || task.Job.State == job.Suspended {
-			slots += task.Spec.SlotCount()
-		}
+		task := a.latest.Load()
+		slots.Add(task.Job.State, task.Spec.SlotCount())
 	}
 	return slots
 }

@@ -90,7 +90,7 @@ func New(options Options) (b *Backend, err error) {
 	if options.InfoURL != "" {
 		b.info, err = siteinfo.New(siteinfo.Options{
 			URL: options.InfoURL, Address: contact.Address(), Service: strings.TrimPrefix(contact.Path, "/"), Queue: options.Queue,
-			Slots: options.Slots, Poll: options.Poll, Trust: options.Trust, Credential: options.Credential.Current, Running: b.running,
+			Slots: options.Slots, Poll: options.Poll, Trust: options.Trust, Credential: options.Credential.Current, Ours: b.load,
 		})
 		if err != nil {
 			return nil, err
@@ -193,13 +193,16 @@ func (b *Backend) Submit(ctx context.Context, task *federation.Task) (federation
 // Await commits the job if that is still to do, and then follows it.
 func (b *Backend) Await(ctx context.Context, task *federation.Task, known job.State) (federation.Status, error) {
 	a := b.attemptOf(task)
-	for {
+	// Each question costs a handshake, so none follows straight on the one that told of the start.
+	for ask := !a.justStarted.Swap(false) || known != job.Running; ; ask = true {
 		if err := b.gass.listen(); err != nil {
 			return federation.Status{}, err
 		}
-		status, err := a.look(ctx, task)
-		if err != nil || (status.State != "" && status.State != known) {
-			return status, err
+		if ask {
+			if status, err := a.look(ctx, task); err != nil || (status.State != "" && status.State != known) {
+				a.justStarted.Store(status.State == job.Running)
+				return status, err
+			}
 		}
 		if err := a.rest(ctx); err != nil {
 			return federation.Status{}, err

@@ -48,7 +48,7 @@ func (a *attempt) upload(ctx context.Context, task *federation.Task) error {
 func (a *attempt) jobRequest(task *federation.Task, relations []*rsl.Node) protocol.JobRequest {
 	request := protocol.JobRequest{RSL: conjunction(relations)}
 	if a.options.Listen != "" {
-		request.Callback, request.Mask = a.gass.url(task, ""), protocol.Pending|protocol.Active|protocol.Suspended|protocol.Done|protocol.Failed
+		request.Callback, request.Mask = a.gass.url(task, ""), protocol.Active|protocol.Suspended|protocol.Done|protocol.Failed
 	}
 	return request
 }

@@ -46,11 +46,7 @@ func (b *Backend) poll(ctx context.Context, tasks []*federation.Task) (map[strin
 				return err
 			}
 			b.mu.Lock()
-			if learnt[task.Token] = now; now.state == job.Running {
-				b.running[task.Token] = task.Spec.SlotCount()
-			} else {
-				delete(b.running, task.Token)
-			}
+			learnt[task.Token] = now
 			b.mu.Unlock()
 			if now.state == job.Finished {
 				return nil
@@ -100,9 +96,13 @@ func failureOf(state string, fault *etree.Element) *job.Error {
 
 // Await implements federation.Backend.
 func (b *Backend) Await(ctx context.Context, task *federation.Task, known job.State) (federation.Status, error) {
-	now, err := b.board.Await(ctx, task, func(n news) bool { return n.state != known && n.state != job.Queued })
-	if err != nil || now.state != job.Finished {
-		return federation.Status{State: now.state}, err
+	b.see(task, known)
+	now, err := b.awaitNews(ctx, task, known)
+	if err != nil {
+		return federation.Status{}, err
+	}
+	if b.see(task, now.state); now.state != job.Finished {
+		return federation.Status{State: now.state}, nil
 	}
 	if b.storage != nil {
 		folder := b.storage.Folder(task, parcel.Folder(task))
@@ -136,7 +136,7 @@ func (b *Backend) Control(ctx context.Context, task *federation.Task, action job
 func (b *Backend) Release(ctx context.Context, task *federation.Task) (err error) {
 	b.mu.Lock()
 	delete(b.delegated, task.Token)
-	delete(b.running, task.Token)
+	delete(b.seen, task.Token)
 	b.mu.Unlock()
 	if strings.HasSuffix(task.Handle, repeatedMark) {
 		err = b.client.expire(ctx, b.managed(task), time.Now().Add(time.Hour))

@@ -67,7 +67,12 @@ func (b *Backend) urlOf(task *federation.Task, file string) string {
 	if b.storage != nil {
 		return b.storage.Folder(task, parcel.Folder(task)).URL(file)
 	}
-	return task.URL(federation.ControlArea, path.Join(path.Base(parcel.Folder(task)), file))
+	return task.URL(federation.ControlArea, inControl(task, file))
+}
+
+// inControl is the path of one of the parcel's files from the task's Control.
+func inControl(task *federation.Task, file string) string {
+	return path.Join(path.Base(parcel.Folder(task)), file)
 }
 
 func (b *Backend) describe(task *federation.Task) jdd.Job {

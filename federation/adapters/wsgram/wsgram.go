@@ -16,9 +16,11 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/bells"
 	"gridgate/federation/adapters/internal/siteinfo"
 	"gridgate/federation/adapters/internal/storage"
 	"gridgate/federation/adapters/internal/watch"
+	"gridgate/federation/job"
 	"gridgate/gram/jdd"
 	"gridgate/internal/staging"
 	"gridgate/soap"
@@ -62,12 +64,18 @@ type Backend struct {
 	storage *storage.Storage
 	info    *siteinfo.Reader
 	board   *watch.Board[news]
+	bells   bells.Listener
 
 	mu sync.Mutex
 	// delegated says, by token, when this process last gave the site a proxy.
 	delegated map[string]time.Time
-	// running holds, by token, the slots of the jobs that have started.
-	running map[string]int
+	// seen holds the jobs at the site, by token.
+	seen map[string]sighting
+}
+
+type sighting struct {
+	state job.State
+	slots int
 }
 
 // New makes a Backend. It does not call the site.
@@ -80,7 +88,7 @@ func New(options Options) (*Backend, error) {
 		site.Path = "/wsrf/services/ManagedJobFactoryService"
 	}
 	options.Poll, options.ProxyLife = cmp.Or(options.Poll, 10*time.Second), cmp.Or(options.ProxyLife, 12*time.Hour)
-	b := &Backend{options: options, delegated: map[string]time.Time{}, running: map[string]int{}, client: &client{
+	b := &Backend{options: options, delegated: map[string]time.Time{}, seen: map[string]sighting{}, client: &client{
 		Edition: cmp.Or(options.Edition, jdd.GT40), site: site, trust: options.Trust, credential: options.Credential.Current,
 	}}
 	if options.StorageURL != "" {
@@ -91,7 +99,7 @@ func New(options Options) (*Backend, error) {
 	if options.InfoURL != "" {
 		b.info, err = siteinfo.New(siteinfo.Options{
 			URL: options.InfoURL, Address: net.JoinHostPort(site.Hostname(), cmp.Or(site.Port(), "443")), Service: options.FactoryType, Queue: options.Queue,
-			Slots: options.Slots, Poll: options.Poll, Trust: options.Trust, Credential: options.Credential.Current, Running: b.runningSlots,
+			Slots: options.Slots, Poll: options.Poll, Trust: options.Trust, Credential: options.Credential.Current, Ours: b.load,
 		})
 		if err != nil {
 			return nil, err
@@ -105,7 +113,7 @@ func New(options Options) (*Backend, error) {
 func (b *Backend) Close() error {
 	b.board.Close()
 	b.client.connections().CloseIdleConnections()
-	return nil
+	return b.bells.Close()
 }
 
 func (b *Backend) factory() wsrf.Reference {
@@ -144,11 +152,17 @@ func (b *Backend) Probe(ctx context.Context) (federation.Site, error) {
 	return site, err
 }
 
-func (b *Backend) runningSlots() (slots int) {
+func (b *Backend) see(task *federation.Task, state job.State) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, own := range b.running {
-		slots += own
+	b.seen[task.Token] = sighting{state, task.Spec.SlotCount()}
+}
+
+func (b *Backend) load() (slots siteinfo.Load) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, own := range b.seen {
+		slots.Add(own.state, own.slots)
 	}
 	return slots
 }

@@ -68,6 +68,26 @@ func TestRefusalsAndDestroy(t *testing.T) {
 	}
 }
 
+func TestAStartAndAnEndAreLearntBetweenRoundsOfQuestions(t *testing.T) {
+	t.Parallel()
+	lower := rig.Start(t)
+	upper := lower.Sibling(rig.Backends(config.Backend{Name: "gt4", Type: config.WSGRAM, Slots: new(2), Poll: config.Duration(time.Hour), Grid: config.Grid{
+		URL: lower.URL, FactoryType: "GW", Credential: lower.Alice.ProxyFile,
+	}}))
+	// A lone job would start a round whenever it is awaited.
+	start := func(name string) (job.ID, *testenv.Gate) {
+		gate := testenv.NewGate(t, lower.Shared(), name)
+		return upper.Await(upper.Submit(fedtest.Shell(gate.Wait()+"; echo "+name)), job.Running).ID, gate
+	}
+	first, firstGate := start("first")
+	second, secondGate := start("second")
+	secondGate.Open()
+	upper.Await(second, job.Finished)
+	firstGate.Open()
+	upper.Await(first, job.Finished)
+	testenv.WantEqual(t, upper.Read(first, "out")+upper.Read(second, "out"), "first\nsecond\n")
+}
+
 func TestAConfiguredBackendReadsTheIndexAndRunsATemplate(t *testing.T) {
 	t.Parallel()
 	lower := rig.Start(t)

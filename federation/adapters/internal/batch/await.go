@@ -49,7 +49,7 @@ func (b *Backend) Await(ctx context.Context, task *federation.Task, known job.St
 
 // awaitRecord returns an exit record as soon as it is written, if it needs no word from the batch system.
 func (b *Backend) awaitRecord(ctx context.Context, task *federation.Task) *outcome {
-	if !b.bells.await(ctx, task, exitRecord(task)) {
+	if !b.bells.Await(ctx, task, exitRecord(task)) {
 		return nil
 	}
 	o, _ := b.readOutcome(ctx, task) // the poll reports what is wrong

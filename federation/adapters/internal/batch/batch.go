@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"gridgate/federation"
+	"gridgate/federation/adapters/internal/bells"
 	"gridgate/federation/adapters/internal/watch"
 	"gridgate/federation/job"
 )
@@ -62,7 +63,7 @@ type Backend struct {
 	turns  *semaphore.Weighted
 	queue  *queue
 	board  *watch.Board[[]Entry]
-	bells  bells
+	bells  bells.Listener
 	// absences holds an *absence by token.
 	absences sync.Map
 	// longest is the site's limit on wall time in seconds, as last surveyed.
@@ -95,7 +96,7 @@ func New(scheduler Scheduler, options Options) *Backend {
 // Close implements federation.Backend.
 func (b *Backend) Close() error {
 	b.board.Close()
-	return errors.Join(b.bells.close(), b.commands.Close())
+	return errors.Join(b.bells.Close(), b.commands.Close())
 }
 
 // Release implements federation.Backend.

@@ -40,8 +40,21 @@ type Options struct {
 	// Trust verifies an index, and Credential, which may be nil, is shown to one that asks.
 	Trust      *certs.Trust
 	Credential func() *certs.Credential
-	// Running counts the slots of this backend's jobs that have started at the site.
-	Running func() int
+	// Ours counts this backend's jobs at the site.
+	Ours func() Load
+}
+
+// Load is the slots of the jobs that a site has taken, and of those among them that are known to have started.
+type Load struct{ Taken, Started int }
+
+// Add counts a job.
+func (l *Load) Add(state job.State, slots int) {
+	if state == job.Running || state == job.Suspended {
+		l.Started += slots
+	} else if state != job.Queued {
+		return
+	}
+	l.Taken += slots
 }
 
 // Reader is safe for concurrent use, and holds nothing open.
@@ -76,15 +89,20 @@ func New(options Options) (*Reader, error) {
 func (r *Reader) Describe(ctx context.Context, site *federation.Site) error {
 	o := &r.options
 	// A job that ends meanwhile may still be in the figures, and one that starts may be already.
-	ours := o.Running()
+	before := o.Ours()
 	elements, err := r.elements(ctx)
 	if err != nil {
 		return fmt.Errorf("the site's slots cannot be read from %s (info_url): %w", o.URL, err)
 	}
-	ours = max(ours, o.Running())
+	after := o.Ours()
 	e, err := r.choose(elements)
 	if err != nil {
 		return err
+	}
+	ours := max(before.Started, after.Started)
+	if len(e.Gateways) > 0 && e.Free > 0 {
+		// A gridgate takes a job off its free slots as it accepts it, for as long as it has any.
+		ours = max(before.Taken, after.Taken)
 	}
 	site.Slots = min(e.Total, cmp.Or(o.Slots, e.Total))
 	site.Foreign = max(site.Slots-e.Free-ours, 0)

@@ -1,4 +1,5 @@
-package batch
+// Package bells tells an adapter at once that a site has written a file on the gateway's own host.
+package bells
 
 import (
 	"context"
@@ -13,12 +14,12 @@ import (
 	"gridgate/internal/runas"
 )
 
-// bells hears of records that are written on the gateway's own host. It only saves time: what another host
-// writes to a shared file system rings no bell, and is found by the poll.
+// Listener only saves time: what another host writes to a shared file system rings no bell, and must be
+// found by a poll. The zero Listener is ready.
 //
 // The gateway may not watch a job's folder, which is private. So it watches an empty file that it puts in
 // the record's place, and that the record's rename removes.
-type bells struct {
+type Listener struct {
 	mu     sync.Mutex
 	events *os.File
 	fd     int
@@ -27,8 +28,8 @@ type bells struct {
 	waiting map[int]map[chan struct{}]bool
 }
 
-// await reports whether the record was written before ctx ended.
-func (b *bells) await(ctx context.Context, task *federation.Task, record string) bool {
+// Await reports whether a record, at a path from the task's Control, was written before ctx ended.
+func (b *Listener) Await(ctx context.Context, task *federation.Task, record string) bool {
 	path := runas.Path{Root: task.Control, Name: record}
 	file, err := task.Account.Open(ctx, path, os.O_RDONLY|os.O_CREATE, 0o644)
 	if err != nil {
@@ -54,7 +55,7 @@ func (b *bells) await(ctx context.Context, task *federation.Task, record string)
 	}
 }
 
-func (b *bells) add(file *os.File, rung chan struct{}) (watch int, err error) {
+func (b *Listener) add(file *os.File, rung chan struct{}) (watch int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
@@ -77,7 +78,7 @@ func (b *bells) add(file *os.File, rung chan struct{}) (watch int, err error) {
 	return watch, nil
 }
 
-func (b *bells) remove(watch int, rung chan struct{}) {
+func (b *Listener) remove(watch int, rung chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if delete(b.waiting[watch], rung); len(b.waiting[watch]) == 0 && !b.closed {
@@ -86,7 +87,7 @@ func (b *bells) remove(watch int, rung chan struct{}) {
 	}
 }
 
-func (b *bells) listen(events *os.File) {
+func (b *Listener) listen(events *os.File) {
 	buffer := make([]byte, 256*unix.SizeofInotifyEvent)
 	for {
 		n, err := events.Read(buffer)
@@ -107,7 +108,8 @@ func (b *bells) listen(events *os.File) {
 	}
 }
 
-func (b *bells) close() error {
+// Close ends the listening.
+func (b *Listener) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	open := b.events != nil && !b.closed
