@@ -142,6 +142,7 @@ func TestProxiesThatBreakRFC3820(t *testing.T) {
 }
 
 func BenchmarkVerifyAKnownChain(b *testing.B) {
+	b.ReportAllocs()
 	s := newSite(b)
 	for b.Loop() {
 		testenv.Must(s.trust.Verify(s.alice.Proxy.Chain))

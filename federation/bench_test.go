@@ -47,6 +47,7 @@ func crowd(b *testing.B, s *fedtest.Site, jobs int) {
 
 // BenchmarkPlacement times rounds of placement, from reading the queues to the synced write. It starts no job.
 func BenchmarkPlacement(b *testing.B) {
+	b.ReportAllocs()
 	sites := []*fedtest.Site{crowded(b, 1000), crowded(b, 100_000)}
 	var times [2][]time.Duration
 	for b.Loop() {

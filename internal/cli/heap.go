@@ -2,9 +2,9 @@ package cli
 
 import "github.com/KimMachineGun/automemlimit/memlimit"
 
-// ballastBytes is how much garbage may gather before the collector runs, however small the heap is. A gateway keeps its
-// jobs in the store, so its heap is so small that the collector would otherwise run a hundred times a second.
-const ballastBytes = 16 << 20
+// ballastBytes is how much more garbage may gather before the collector runs. A gateway keeps its jobs in the store, so
+// its heap is so small that under load the collector would hardly rest. More would save little, and show as memory.
+const ballastBytes = 4 << 20
 
 // ballast is never touched, and so takes no memory itself.
 var ballast []byte

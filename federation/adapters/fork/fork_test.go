@@ -173,3 +173,12 @@ func TestAMissingLauncherIsNamed(t *testing.T) {
 		t.Errorf("Probe gave %v", err)
 	}
 }
+
+// BenchmarkShortJobs counts the gateway's allocations over a job's whole life.
+func BenchmarkShortJobs(b *testing.B) {
+	s := fedtest.New(b).Start(federation.BackendSettings{Name: "here", Type: "fork", Backend: fork.New(fork.Options{Slots: 1})})
+	b.ReportAllocs()
+	for b.Loop() {
+		s.Await(s.Accept(job.Spec{Executable: "/bin/true"}), job.Finished)
+	}
+}

@@ -145,6 +145,7 @@ func BenchmarkCommit(b *testing.B) {
 			s := openNew(b)
 			var commits errgroup.Group
 			commits.SetLimit(writers)
+			b.ReportAllocs()
 			b.ResetTimer()
 			for i := range b.N {
 				commits.Go(func() error { return s.Commit(b.Context(), create(fmt.Sprintf("%012d", i))) })
