@@ -108,9 +108,11 @@ func (w *wire) exchange(request []byte) (r reply, err error) {
 	if _, err := w.conn.Write(request); err != nil {
 		return r, err
 	}
-	if r.Response, err = http.ReadResponse(w.reader, nil); err != nil {
+	response, err := http.ReadResponse(w.reader, nil) //nolint:bodyclose // it holds nothing but the connection, and Close would read on past the limit
+	if err != nil {
 		return r, err
 	}
+	r.Response = response
 	w.body.Reset()
 	if _, err = w.body.ReadFrom(io.LimitReader(r.Body, maxReplyBytes)); w.body.Len() == maxReplyBytes {
 		return r, errors.New("the reply is too long")

@@ -49,7 +49,10 @@ func serveBare(args []string) {
 	learn := func(r *http.Request) *answer {
 		request := testenv.Must(http.NewRequestWithContext(r.Context(), r.Method, args[0]+r.RequestURI, bytes.NewReader(testenv.Must(io.ReadAll(r.Body)))))
 		request.Header = r.Header
-		reply := testenv.Must(site.RoundTrip(request))
+		reply, err := site.RoundTrip(request)
+		if err != nil {
+			log.Fatal(err)
+		}
 		defer reply.Body.Close()
 		body := testenv.Must(io.ReadAll(reply.Body))
 		reply.Header.Set("Content-Length", strconv.Itoa(len(body)))

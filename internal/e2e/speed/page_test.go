@@ -88,7 +88,9 @@ set xlabel "times better than the target: median and range"; set logscale x 2; s
 set xtics ("≤ 1/%[4]d" 1./%[4]d, "1/4" .25, "1/2" .5, "1" 1, "2" 2, "4" 4, "≥ %[4]d" %[4]d); set ytics scale 0
 set yrange [%[5]d-0.3:-0.7]; set grid; unset key; set lmargin 42
 set arrow from 1, graph 0 to 1, graph 1 nohead linewidth 2
-plot $rows using 2:0:3:4:($2 >= 1 ? 0x0072b2 : 0xd55e00):ytic(1) with xerrorbars pointtype 7 pointsize 0.8 linewidth 1.5 linecolor rgb variable
+colour(margin) = margin >= 1 ? 0x0072b2 : 0xd55e00
+plot $rows using 3:0:($4-$3):(0):(colour($2)):ytic(1) with vectors nohead linewidth 2 linecolor rgb variable, \
+     $rows using 2:($0-0.3):(0):(0.6):(colour($2)) with vectors nohead linewidth 6 linecolor rgb variable
 `
 
 func plot(b *testing.B, rows map[string]*row) {

@@ -125,7 +125,9 @@ func BenchmarkSlurm(b *testing.B) {
 				for range jobs {
 					cluster.Run("sbatch", "--output=/dev/null", "--wrap=/bin/true")
 				}
-				poll(b, "Slurm's queue to empty", func() bool { return cluster.Run("squeue", "-h") == "" })
+				for cluster.Run("squeue", "-h") != "" {
+					<-time.After(100 * time.Millisecond) // each look starts a process
+				}
 				direct := float64(jobs) / time.Since(began).Seconds()
 				s.whole(ours.Accept(b.Context(), jobs))
 				completed.add(s.whole(ours.Complete(b.Context())).PerSecond, direct)
