@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -193,6 +194,8 @@ func heldPlacement(b *testing.B, most int) {
 	}
 	measure := func(s *fedtest.Site, round int) float64 {
 		fill(b, s, owner, slots)
+		syscall.Sync() // or this side would pay for the session directories of the other
+		runtime.GC()
 		added := &sink{slots: slots}
 		s.Settings.Backends = append(s.Settings.Backends, added.named(fmt.Sprint("added", round)))
 		began := time.Now()
