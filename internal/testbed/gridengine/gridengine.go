@@ -5,6 +5,8 @@ package gridengine
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -102,11 +104,26 @@ func (c *Cell) makeSpool() {
 		"spooling_method classic", "spooling_lib libspoolc", "spooling_params "+spool)
 	c.Run("spoolinit", "classic", "libspoolc", spool, "init")
 	c.Run("spooldefaults", "configuration", c.write("global", string(testenv.Must(os.ReadFile(shareDir+"/default-configuration"))),
-		"execd_spool_dir "+c.path("worker"), "min_uid 0", "min_gid 0", "mailer /bin/true", "administrator_mail none",
+		"execd_spool_dir "+c.path("worker"), "min_uid 0", "min_gid 0", "gid_range "+c.reserveGroups(), "mailer /bin/true", "administrator_mail none",
 		"load_report_time 0:0:2", "reporting_params accounting=true reporting=false accounting_flush_time=00:00:00"))
 	c.Run("spooldefaults", "complexes", shareDir+"/util/resources/centry")
 	c.Run("spooldefaults", "usersets", shareDir+"/util/resources/usersets")
 	c.Run("spooldefaults", "managers", "root")
+}
+
+// reserveGroups finds group ids that no other cell has. A cell marks a job's processes with one, and when the job
+// ends it kills all that have it.
+func (c *Cell) reserveGroups() string {
+	const first, size, ranges = 40_000, 100, 200
+	for _, i := range rand.Perm(ranges) {
+		groups := fmt.Sprintf("%d-%d", first+i*size, first+(i+1)*size-1)
+		if mark, err := net.Listen("unix", "@gridgate-test-groups-"+groups); err == nil {
+			c.t.Cleanup(func() { mark.Close() })
+			return groups
+		}
+	}
+	c.t.Fatal("no range of group ids is free")
+	return ""
 }
 
 func (c *Cell) configure(slots int) {
