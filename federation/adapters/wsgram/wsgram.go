@@ -87,10 +87,10 @@ func New(options Options) (*Backend, error) {
 	if strings.Trim(site.Path, "/") == "" {
 		site.Path = "/wsrf/services/ManagedJobFactoryService"
 	}
-	options.Poll, options.ProxyLife = cmp.Or(options.Poll, 10*time.Second), cmp.Or(options.ProxyLife, 12*time.Hour)
 	b := &Backend{options: options, delegated: map[string]time.Time{}, seen: map[string]sighting{}, client: &client{
 		Edition: cmp.Or(options.Edition, jdd.GT40), site: site, trust: options.Trust, credential: options.Credential.Current,
 	}}
+	b.options.Poll, b.options.ProxyLife = cmp.Or(options.Poll, 10*time.Second), cmp.Or(options.ProxyLife, 12*time.Hour)
 	if options.StorageURL != "" {
 		if b.storage, err = storage.New(options.StorageURL, options.Credential.Current, options.Store); err != nil {
 			return nil, err
@@ -105,7 +105,7 @@ func New(options Options) (*Backend, error) {
 			return nil, err
 		}
 	}
-	b.board = watch.New(options.Poll, b.poll)
+	b.board = watch.New(b.options.Poll, b.poll)
 	return b, nil
 }
 

@@ -88,6 +88,15 @@ func TestAStartAndAnEndAreLearntBetweenRoundsOfQuestions(t *testing.T) {
 	testenv.WantEqual(t, upper.Read(first, "out")+upper.Read(second, "out"), "first\nsecond\n")
 }
 
+func TestAGridgatesIndexIsReadOftenByDefault(t *testing.T) {
+	t.Parallel()
+	g := rig.Start(t)
+	credential := testenv.Must(certs.OpenCredential(g.Alice.ProxyFile, g.Alice.ProxyFile))
+	backend := testenv.Must(wsgram.New(wsgram.Options{URL: g.URL, InfoURL: g.URL, FactoryType: "GW", Trust: g.Trust(), Credential: credential}))
+	defer backend.Close()
+	testenv.WantEqual(t, testenv.Must(backend.Probe(t.Context())).Refresh, 500*time.Millisecond)
+}
+
 func TestAConfiguredBackendReadsTheIndexAndRunsATemplate(t *testing.T) {
 	t.Parallel()
 	lower := rig.Start(t)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gridgate/certs"
@@ -23,6 +24,9 @@ const (
 	gatewayPoll = 500 * time.Millisecond
 	foreignPoll = 30 * time.Second
 )
+
+// startLag is how long news of a start may take to pass through a gateway.
+const startLag = 15 * time.Second
 
 // Options says where a site's figures are, and which of those there are its own.
 type Options struct {
@@ -63,6 +67,11 @@ type Reader struct {
 	elements func(context.Context) ([]bdii.Element, error)
 	// onSite says that the service is on the site's own host.
 	onSite bool
+
+	mu sync.Mutex
+	// known is the last figure for others' load at a gridgate that was not in doubt.
+	known   int
+	knownAt time.Time
 }
 
 // New does not touch the network.
@@ -99,13 +108,8 @@ func (r *Reader) Describe(ctx context.Context, site *federation.Site) error {
 	if err != nil {
 		return err
 	}
-	ours := max(before.Started, after.Started)
-	if len(e.Gateways) > 0 && e.Free > 0 {
-		// A gridgate takes a job off its free slots as it accepts it, for as long as it has any.
-		ours = max(before.Taken, after.Taken)
-	}
 	site.Slots = min(e.Total, cmp.Or(o.Slots, e.Total))
-	site.Foreign = max(site.Slots-e.Free-ours, 0)
+	site.Foreign = r.foreign(e, site.Slots, Load{max(before.Taken, after.Taken), max(before.Started, after.Started)})
 	site.Leaves = []job.Leaf{{
 		ID: strings.ToLower(e.Address) + "/" + e.Service + "-" + e.Queue, Total: site.Slots, Free: site.Slots - site.Foreign, Via: e.Gateways,
 	}}
@@ -113,6 +117,25 @@ func (r *Reader) Describe(ctx context.Context, site *federation.Site) error {
 		site.Refresh = gatewayPoll
 	}
 	return nil
+}
+
+// foreign is how many of the slots others use.
+func (r *Reader) foreign(e bdii.Element, slots int, ours Load) int {
+	least, most := max(slots-e.Free-ours.Taken, 0), max(slots-e.Free-ours.Started, 0)
+	if len(e.Gateways) == 0 {
+		return most
+	}
+	// A gridgate takes a job off its free slots as it accepts it, for as long as it has any. Once it is full, our
+	// queued jobs may be behind others', or may have started unseen: the last figure stands until that can be known.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case e.Free > 0:
+		r.known, r.knownAt = least, time.Now()
+	case most <= r.known, time.Since(r.knownAt) > startLag:
+		r.known, r.knownAt = most, time.Now()
+	}
+	return max(r.known, least)
 }
 
 // narrow keeps the elements that match, unless none does.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"gridgate/federation"
 	"gridgate/internal/info/bdii"
@@ -48,4 +50,16 @@ func TestTheQueueThatIsReadAndOthersLoad(t *testing.T) {
 			testenv.WantEqual(t, []int{site.Slots, site.Foreign}, []int{c.slots, c.foreign})
 		})
 	}
+}
+
+func TestJobsQueuedAtAFullGridgateCountAsOthersOnlyAfterAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, full := new(Reader), bdii.Element{Total: 12, Gateways: []string{"id"}}
+		testenv.WantEqual(t, r.foreign(full, 12, Load{Taken: 13, Started: 12}), 0)
+		testenv.WantEqual(t, r.foreign(full, 12, Load{Taken: 13, Started: 4}), 0)
+		testenv.WantEqual(t, r.foreign(full, 12, Load{Taken: 9, Started: 4}), 3)
+		time.Sleep(startLag + time.Second)
+		testenv.WantEqual(t, r.foreign(full, 12, Load{Taken: 13, Started: 4}), 8)
+		testenv.WantEqual(t, r.foreign(full, 12, Load{Taken: 13, Started: 11}), 1)
+	})
 }
