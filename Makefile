@@ -1,10 +1,10 @@
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: help build demo test race lint bench gobench chaos soak fuzz
+.PHONY: help build demo test race lint bench experiments gobench chaos soak fuzz
 
 help: ## list the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## build the static binary bin/gridgate
 	CGO_ENABLED=0 go build -trimpath -o bin/gridgate ./cmd/gridgate
@@ -26,6 +26,10 @@ bench: build ## measure the table in docs/performance.md, as root; ROWS=Fork pic
 
 gobench: ## run every other Go benchmark
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 1h $$(go list ./... | grep -v /e2e/speed)
+
+experiments: ## repeat the two experiments of docs/experiments.md, as root, and draw their plots: 45 minutes
+	go test -v -count 1 -timeout 2h -parallel 1 ./internal/e2e/experiments -plots $(CURDIR)/docs \
+		-scale.jobs 10000 -scale.slots 200 -scale.unit 24ms -hidden.jobs 200 -hidden.rounds 3 -hidden.length 60s
 
 chaos: ## crash at every point, then run 20,000 jobs through faults; SEED=N picks others
 	go test -v -count 1 -timeout 1h ./internal/e2e/crash -every
