@@ -46,9 +46,10 @@ func TestSoak(t *testing.T) {
 		t.Skip("`make soak` runs it")
 	}
 	spell, server := *soak/spells, redis.Start(t, redis.Options{})
+	keep := spell / 4
 	s := startSite(t, func(_ int, c *config.Config) {
 		rig.OnRedis(server)(c)
-		c.Limits.KeepFinished, c.Accounting.Keep = config.Duration(spell/4), config.Duration(spell/4)
+		c.Limits.KeepFinished, c.Accounting.Keep = config.Duration(keep), config.Duration(keep)
 	})
 	random := rand.New(rand.NewPCG(*seed, 0))
 	s.warm(t, random)
@@ -70,7 +71,9 @@ func TestSoak(t *testing.T) {
 	wantNoGrowth(t, "open files", warm.files, last.files, 0.15)
 	wantNoGrowth(t, "heap", warm.heapBytes, last.heapBytes, 0.10)
 	wantNoGrowth(t, "resident memory", warm.residentBytes, last.residentBytes, 0.10)
-	wantNoGrowth(t, "stored jobs", warm.records, last.records, 0.25)
+	if recent := *rate * keep.Seconds(); float64(last.records) > recent {
+		t.Errorf("%d jobs are stored, and only %.0f came within keep_finished", last.records, recent)
+	}
 }
 
 func wantNoGrowth[N ~int | ~int64](t *testing.T, what string, warm, last N, noise float64) {
