@@ -72,6 +72,10 @@ func (w *wire) dial(ctx context.Context) error {
 		dial = (&tls.Dialer{Config: w.to.tls}).DialContext
 	}
 	conn, err := dial(ctx, "tcp", address)
+	// A-REX now and then garbles a handshake that begins as other connections end.
+	for retries := 2; retries > 0 && errors.As(err, new(tls.RecordHeaderError)); retries-- {
+		conn, err = dial(ctx, "tcp", address)
+	}
 	if err == nil {
 		w.conn, w.reader = conn, bufio.NewReader(conn)
 	}

@@ -59,7 +59,7 @@ func TestBenchMeasuresAGatewayOverEachProtocol(t *testing.T) {
 	g := rig.Start(t)
 	wantAllPhases(t, g, g.URL, load.BES)
 	wantAllPhases(t, g, g.URL+"/arex", load.ARC)
-	testenv.WantEqual(t, len(g.Jobs()), 0)
+	g.Until("the jobs to be removed", func() bool { return len(g.Jobs()) == 0 }) // ARC only accepts the order
 	wantAllPhases(t, g, g.Gatekeeper, load.GRAM)
 	testenv.WantEqual(t, len(g.Records()), 16)
 }
