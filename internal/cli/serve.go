@@ -65,6 +65,7 @@ func serve(ctx context.Context, file string, stderr io.Writer) error {
 	defer log.Info("gateway stopped")
 	defer gateway.Close()
 
+	go trimAfterBursts(ctx)
 	broken := make(chan error, 1)
 	go func() { broken <- gateway.Wait(ctx) }()
 	for {

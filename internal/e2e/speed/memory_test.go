@@ -16,7 +16,7 @@ import (
 
 var typical = fedtest.Shell("./analyse --run 1234 --events 50000 > summary.txt")
 
-// BenchmarkMemory starts from a gateway that has had a tenth as many jobs, and counts garbage not yet collected.
+// BenchmarkMemory starts from a gateway that has had a tenth as many jobs.
 func BenchmarkMemory(b *testing.B) {
 	b.Run("waiting", func(b *testing.B) {
 		jobs := scaled(50_000)
@@ -25,9 +25,9 @@ func BenchmarkMemory(b *testing.B) {
 			s := startDrained(b)
 			ours := s.generator(s.URL, 64, typical)
 			s.whole(ours.Accept(b.Context(), jobs/10))
-			before := s.Memory("RssAnon")
+			before := s.settledMemory()
 			s.whole(ours.Accept(b.Context(), jobs))
-			each.add(float64(s.Memory("RssAnon")-before) / float64(jobs))
+			each.add((s.settledMemory() - before) / float64(jobs))
 			testenv.WantEqual(b, s.Site().Slots.Waiting, jobs+jobs/10)
 			s.Stop()
 		}
@@ -50,12 +50,18 @@ func runningRound(b *testing.B, jobs int, each, shepherd *row) {
 		s.whole(ours.Accept(b.Context(), more))
 		running += more
 		poll(b, "the jobs to run", func() bool { return s.Site().Slots.Running == running })
-		return float64(s.Memory("RssAnon")), s.helpersMemory()
+		return s.settledMemory(), s.helpersMemory()
 	}
 	gateway, helpers := run(jobs / 10)
 	grown, helpersGrown := run(jobs)
 	each.add((grown - gateway) / float64(jobs))
 	shepherd.add((helpersGrown - helpers) / float64(jobs))
+}
+
+// settledMemory leaves the gateway the time to give back what a burst took.
+func (s site) settledMemory() float64 {
+	<-time.After(4 * time.Second)
+	return float64(s.Memory("RssAnon"))
 }
 
 // helpersMemory sums RssAnon over the other processes that run the gateway's binary.
