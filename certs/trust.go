@@ -112,6 +112,22 @@ func (t *Trust) Problems() []error {
 	return problems
 }
 
+// FirstCRLExpiry is the earliest nextUpdate of the CAs' CRLs, which may be past, and the DN of that CA.
+// The time is zero if no CRL has one.
+func (t *Trust) FirstCRLExpiry() (first time.Time, ca string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.scanLocked()
+	for _, authority := range t.anchors.authorities {
+		for _, crl := range authority.crls {
+			if next := crl.nextUpdate; !next.IsZero() && (first.IsZero() || next.Before(first)) {
+				first, ca = next, authority.dn
+			}
+		}
+	}
+	return first, ca
+}
+
 func (t *Trust) scanLocked() { t.refreshLocked(t.files) }
 
 // refreshLocked looks at the directory's names and at the given files. If any has changed, it reads whatever

@@ -48,6 +48,23 @@ func TestRevocationListsFromOpenSSL(t *testing.T) {
 	}
 }
 
+func TestFirstCRLExpiry(t *testing.T) {
+	dir := t.TempDir()
+	late, lateBase := newCA(t, dir, nil, "/O=Late", `"*"`)
+	early, earlyBase := newCA(t, dir, nil, "/O=Early", `"*"`)
+	trust := testenv.Must(certs.OpenTrust(dir, nil))
+	want := func(words string) {
+		t.Helper()
+		first, ca := trust.FirstCRLExpiry()
+		testenv.WantEqual(t, first.Format(time.DateOnly)+ca, words)
+	}
+	want("0001-01-01")
+	write(t, lateBase+".r0", late.crl("-crl_nextupdate 20990101000000Z"))
+	want("2099-01-01/O=Late")
+	write(t, earlyBase+".r0", early.crl("-crl_lastupdate 20200101000000Z -crl_nextupdate 20200201000000Z"))
+	want("2020-02-01/O=Early")
+}
+
 func TestAnIntermediateCAIsBoundByItsParent(t *testing.T) {
 	dir := t.TempDir()
 	root, rootBase := newCA(t, dir, nil, "/O=Root", `"/O=Lab/CN=CA"`)
