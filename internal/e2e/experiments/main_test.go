@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"gridgate/federation/job"
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
@@ -25,15 +27,20 @@ func TestMain(m *testing.M) { rig.Main(m) }
 // audited turns on the one record that a gateway does not keep by default.
 func audited(c *config.Config) { c.Audit.File = filepath.Join(filepath.Dir(c.DataDir), "audit.log") }
 
-// submit has Alice submit jobs over BES, one after another.
+// submit has Alice submit jobs over BES, in order but for the few requests that are under way together.
 func submit(t *testing.T, g *rig.Gateway, count int, specOf func(i int) *job.Spec) {
 	t.Helper()
 	site := g.BES(g.Alice)
+	var submitting errgroup.Group
+	submitting.SetLimit(16)
 	for i := range count {
-		definition, _ := translators.ToJSDL(specOf(i)) // a gridgate reads all of it
-		_, err := site.Create(t.Context(), definition, "")
-		testenv.Check(t, err)
+		submitting.Go(func() error {
+			definition, _ := translators.ToJSDL(specOf(i)) // a gridgate reads all of it
+			_, err := site.Create(t.Context(), definition, "")
+			return err
+		})
 	}
+	testenv.Check(t, submitting.Wait())
 }
 
 // awaitAll returns the jobs once all have finished well, of which one must end in each spell of patience.

@@ -67,9 +67,10 @@ func startGRAMSites(t *testing.T) (top *rig.Gateway, sites []*rig.Gateway) {
 	for i := range scaleSites {
 		site := top.Sibling(audited, rig.Believes(top.Stranger), rig.Backends(rig.Fork("fork", *scaleSlots)))
 		sites = append(sites, site)
-		backends = append(backends, config.Backend{Name: fmt.Sprint("site", i), Type: config.GRAM, Slots: scaleSlots, Grid: config.Grid{
-			URL: site.Gatekeeper, Credential: top.Stranger.ProxyFile, GASSListen: fmt.Sprint("127.0.0.1:", rig.FreePort(t)),
-		}})
+		backends = append(backends, config.Backend{
+			Name: fmt.Sprint("site", i), Type: config.GRAM, Slots: scaleSlots, Poll: config.Duration(5 * time.Minute),
+			Grid: config.Grid{URL: site.Gatekeeper, Credential: top.Stranger.ProxyFile, GASSListen: fmt.Sprint("127.0.0.1:", rig.FreePort(t))},
+		})
 	}
 	top.Restart(audited, rig.Backends(backends...))
 	top.AwaitSlots(scaleSites**scaleSlots, scaleSites**scaleSlots)
