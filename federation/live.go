@@ -7,6 +7,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/runas"
 )
 
 // A file on a cluster's file system raises no event here when a worker writes it, so a live output is
@@ -57,7 +58,7 @@ func (d *driver) startLiveOutput(ctx context.Context) *liveOutput {
 
 func (d *driver) sendLiveOutput(ctx context.Context) (sent bool, err error) {
 	j, _, err := d.load(ctx, d.id)
-	if err != nil {
+	if err != nil || d.isQuiet(ctx, j) {
 		return false, err
 	}
 	w, err := d.workspace(ctx, j)
@@ -80,6 +81,23 @@ func (d *driver) sendLiveOutput(ctx context.Context) (sent bool, err error) {
 		}
 	}
 	return sent, err
+}
+
+// isQuiet says that no live output has grown. It spares a quiet job the opening of its secrets at every look.
+func (d *driver) isQuiet(ctx context.Context, j *job.Job) bool {
+	w, err := d.bareWorkspace(ctx, j)
+	if err != nil {
+		return false
+	}
+	for i, output := range w.Spec.StageOut {
+		if !isLive(output) {
+			continue
+		}
+		if file, err := w.Account.Stat(ctx, runas.Path{Name: w.Resolve(output.Path)}); err != nil || file.Size > j.Outputs[i].Offset {
+			return false
+		}
+	}
+	return true
 }
 
 // noteOutput stores an output's progress, unless Redirect has replaced the output since j was read.
