@@ -64,6 +64,8 @@ func New(t testing.TB) *Site {
 	s.Settings = federation.Settings{
 		Stager: staging.New(staging.Options{Outbound: loopback, LocalRoots: []string{s.Shared}, Log: log}),
 		Limits: federation.Limits{JobsPerIdentity: 1 << 30, Jobs: 1 << 30, Members: 100_000, StagedBytes: 1 << 40, UploadWait: time.Hour, KeepFinished: time.Hour},
+		// On a busy machine a real batch system can take longer than the default.
+		Brokering: federation.Brokering{OfferTimeout: testenv.Patience},
 	}
 	t.Cleanup(s.Stop)
 	return s
