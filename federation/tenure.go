@@ -83,7 +83,7 @@ func (r *Replica) nextBeat() time.Duration {
 func (f *Federation) renew(t *tenure) {
 	expiry := time.AfterFunc(time.Until(*t.until.Load()), t.end)
 	defer expiry.Stop()
-	for t.doubt.wait(t.ctx, f.replica.nextBeat()) {
+	for t.doubt.wait(t.ctx, f.replica.nextBeat()) && t.check() == nil {
 		until := time.Now().Add(f.replica.Lease)
 		switch lease, err := f.store.Acquire(t.ctx, t.lease.Name, f.holder, f.replica.Lease); {
 		case err == nil && lease == t.lease:
