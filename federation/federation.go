@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gridgate/federation/job"
 	"gridgate/internal/broker/memory"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
@@ -30,6 +31,8 @@ type Options struct {
 	// Disks lists the folders whose free space Limits.MinFreeDisk guards.
 	Disks []string
 	Log   *slog.Logger
+	// Changed, if any, is shown each job that this replica has stored in a new state. It must be quick, and keep nothing.
+	Changed func(*job.Job)
 	// Replica is nil for a gateway that has the store to itself.
 	Replica *Replica
 	// Now and Random default to the system's.
@@ -46,6 +49,7 @@ type Federation struct {
 	secret   *secret.Box
 	disks    []string
 	log      *slog.Logger
+	changed  func(*job.Job)
 	now      func() time.Time
 	random   io.Reader
 
@@ -92,7 +96,7 @@ type Federation struct {
 func Open(ctx context.Context, options Options, settings Settings) (*Federation, error) {
 	f := &Federation{
 		store: fencedStore{options.Store}, replica: options.Replica, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
-		log: options.Log, now: options.Now, random: options.Random,
+		log: options.Log, changed: options.Changed, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
 		retired: newAlarm(),
 		pruning: newAlarm(), chores: newAlarm(), tidings: newAlarm(),

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/internal/store"
 )
 
@@ -219,7 +220,7 @@ func (f *Federation) wait(ctx context.Context, id job.ID, until func(*job.Job) b
 		if err != nil || until(j) {
 			return j, err
 		}
-		if !changed.wait(ctx, 0) {
+		if audit.From(ctx).Waits(); !changed.wait(ctx, 0) {
 			return j, ctx.Err()
 		}
 	}

@@ -72,6 +72,7 @@ func footprintOf(j *job.Job) footprint {
 	fp, id := footprint{counts: map[counter]int64{{siteCounters, jobsCounter}: 1}}, string(j.ID)
 	fp.index(allIndex, id)
 	fp.index(ownerIndex+j.Owner, id)
+	fp.addState(j)
 	if !j.NotifyAt.IsZero() {
 		fp.index(outboxIndex, dueEntry(j.NotifyAt, j.ID))
 	}
@@ -89,6 +90,26 @@ func footprintOf(j *job.Job) footprint {
 		fp.addUnfinished(j)
 	}
 	return fp
+}
+
+// stateCounters spares each write the making of a name.
+var stateCounters = func() map[job.State]string {
+	names := map[job.State]string{}
+	for _, state := range job.States() {
+		names[state] = stateCounter + string(state)
+	}
+	return names
+}()
+
+func (fp *footprint) addState(j *job.Job) {
+	switch {
+	case j.Spec.Sweep == nil:
+		fp.add(stateCounters[j.State], 1)
+	case j.State == job.Held:
+		fp.add(stateCounters[job.Held], unmade(j))
+	default:
+		fp.add(stateCounters[job.Waiting], unmade(j))
+	}
 }
 
 func (fp *footprint) addUnfinished(j *job.Job) {

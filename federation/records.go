@@ -70,6 +70,7 @@ const (
 	unfinishedCounter = "unfinished"
 	runningCounter    = "running"
 	waitingCounter    = "waiting"
+	stateCounter      = "state/"    // + a state: its jobs, with a sweep's members in place of the sweep
 	claimedCounter    = "claimed/"  // + backend: the slots of its attempts
 	wantedCounter     = "wanted/"   // + class: the slots of its waiting jobs
 	parentCounter     = "parent/"   // + a parent gateway's opaque name, a slash and one of the last two: its jobs' part of that

@@ -11,6 +11,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
+	"gridgate/internal/audit"
 	"gridgate/internal/broker/planner"
 	"gridgate/internal/store"
 )
@@ -272,7 +273,7 @@ func (f *Federation) AwaitReservation(ctx context.Context, who certs.Identity, i
 		}
 		var cutShort error
 		if !until(r) {
-			if changed.wait(ctx, 0) {
+			if audit.From(ctx).Waits(); changed.wait(ctx, 0) {
 				continue
 			}
 			cutShort = ctx.Err()

@@ -94,6 +94,16 @@ func (f *Federation) Site(ctx context.Context) (Snapshot, error) {
 	return snapshot, nil
 }
 
+// JobsByState counts the jobs in each state, and reads none. A sweep counts as its members.
+func (f *Federation) JobsByState(ctx context.Context) (map[job.State]int, error) {
+	counters, err := f.store.Counters(ctx, siteCounters)
+	jobs := map[job.State]int{}
+	for state, name := range stateCounters {
+		jobs[state] = int(counters[name])
+	}
+	return jobs, err
+}
+
 func summed(leaves []*job.Leaf, counters map[string]int64, prefix string) job.Slots {
 	total, free := sumOf(leaves)
 	return job.Slots{

@@ -103,6 +103,9 @@ func (f *Federation) write(ctx context.Context, drafts ...*draft) error {
 		if d.State != d.from || d.Paused != d.wasPaused {
 			f.logState(ctx, d.Job)
 		}
+		if d.State != d.from && f.changed != nil {
+			f.changed(d.Job)
+		}
 	}
 	return nil
 }

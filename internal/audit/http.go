@@ -18,7 +18,9 @@ func (l *Log) Serve(front string, next http.Handler, w http.ResponseWriter, r *h
 		next.ServeHTTP(w, r)
 		return
 	}
-	t.Asks(r.Method + " " + r.URL.Path) // a query may hold a pass
+	if l.on.Load() {
+		t.Asks(r.Method + " " + r.URL.Path) // a query may hold a pass
+	}
 	reply := &reply{ResponseWriter: w}
 	defer func() { t.End(reply.refusal()) }()
 	next.ServeHTTP(reply, r.WithContext(ctx))

@@ -59,10 +59,18 @@ type Event struct {
 	Target string `json:"target,omitempty"`
 }
 
+// Tally counts requests.
+type Tally interface {
+	Answered(front string, took time.Duration)
+	Refused(front string, code job.Code)
+}
+
 // Log writes nothing until it has been given a file.
 type Log struct {
 	// Errors hears that the file cannot be written.
 	Errors *slog.Logger
+	// Tally, if any, hears of requests whether or not there is a file.
+	Tally Tally
 
 	on   atomic.Bool
 	mu   sync.Mutex

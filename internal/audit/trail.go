@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"sync"
+	"time"
 
 	"gridgate/certs"
 	"gridgate/federation/job"
@@ -11,22 +12,24 @@ import (
 // Trail is one request's way into the log. It travels in the request's context, so what the gateway does by itself
 // leaves no line. A nil Trail notes nothing. It is safe for concurrent use.
 type Trail struct {
-	log *Log
+	log   *Log
+	begun time.Time
 
 	mu     sync.Mutex
 	caller Line
 	// wrote and refused say which lines it has left.
 	wrote, refused bool
+	waited         bool
 }
 
 type trailKey struct{}
 
 // Begin starts the trail of a request from a client's address.
 func (l *Log) Begin(ctx context.Context, front, client string) (context.Context, *Trail) {
-	if !l.on.Load() {
+	if !l.on.Load() && l.Tally == nil {
 		return ctx, nil
 	}
-	t := &Trail{log: l, caller: Line{Front: front, Client: client}}
+	t := &Trail{log: l, begun: time.Now(), caller: Line{Front: front, Client: client}}
 	return context.WithValue(ctx, trailKey{}, t), t
 }
 
@@ -46,6 +49,9 @@ func (t *Trail) locked(change func()) {
 
 // Asks names the request in its front's own words.
 func (t *Trail) Asks(request string) { t.locked(func() { t.caller.Request = request }) }
+
+// Waits says that the request waits for a change, so that its length tells nothing of the gateway's speed.
+func (t *Trail) Waits() { t.locked(func() { t.waited = true }) }
 
 // Identify names the caller.
 func (t *Trail) Identify(who certs.Identity) {
@@ -71,10 +77,16 @@ func (t *Trail) End(refusal *job.Error) {
 		} else if !t.wrote && t.caller.Admin {
 			t.add(Event{Action: "request"}, Done, &job.Error{})
 		}
+		if t.log.Tally != nil && !t.waited {
+			t.log.Tally.Answered(t.caller.Front, time.Since(t.begun))
+		}
 	})
 }
 
 func (t *Trail) refuse(event Event, refusal *job.Error) {
+	if t.log.Tally != nil {
+		t.log.Tally.Refused(t.caller.Front, refusal.Code)
+	}
 	if t.refused = true; refusal.Code == job.Internal {
 		t.add(event, Failed, refusal)
 	} else {
@@ -83,6 +95,9 @@ func (t *Trail) refuse(event Event, refusal *job.Error) {
 }
 
 func (t *Trail) add(event Event, outcome string, why *job.Error) {
+	if !t.log.on.Load() {
+		return
+	}
 	line := t.caller
 	if event.Owner == line.Who {
 		event.Owner = ""

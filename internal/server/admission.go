@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"gridgate/internal/audit"
@@ -26,16 +28,27 @@ func gateFor(l config.Limits, old *generation) *overload.Gate {
 	return overload.NewGate(limits)
 }
 
-// uploadPath matches where a PUT streams to a file, under limits.staged_bytes.
-var uploadPath = regexp.MustCompile(`^/+(jobs/|arex/+rest/+[^/]+/+jobs/+[^/]+/+session)`)
+var filePath = regexp.MustCompile(`^/+(jobs/|arex/+rest/+[^/]+/+jobs/+[^/]+/+session)`)
+
+// isFilePath is true where a PUT streams to a file, under limits.staged_bytes. Most requests are spared the pattern.
+func isFilePath(path string) bool {
+	return strings.Contains(path, "jobs/") && filePath.MatchString(path)
+}
 
 // serveRequest puts every request of the HTTPS listener under the limits that all its fronts share.
 func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 	g, control := s.current.Load(), http.NewResponseController(w)
 	reply := &steadyReply{ResponseWriter: w, patience: g.gate.TransferTime()}
 	r = r.WithContext(g.auth.Remember(r)) // also a copy, since package http looks at its own Body afterwards
+	isFile := isFilePath(r.URL.Path)
+	if isFile {
+		reply.sent = &s.metrics.Served.Out
+	}
 	if r.ContentLength != 0 {
-		body := &steadyBody{r.Body, control, time.Duration(g.config.Limits.Handshake)}
+		body := &steadyBody{ReadCloser: r.Body, control: control, patience: time.Duration(g.config.Limits.Handshake)}
+		if isFile {
+			body.received = &s.metrics.Served.In
+		}
 		body.extend()
 		r.Body = body
 	}
@@ -47,7 +60,7 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 	who, unknown := g.auth.Request(r)
 	pass, err := g.gate.Admit(r.Context(), overload.CallerOf(who.Name, r.RemoteAddr))
 	defer pass.End()
-	if err == nil && r.ContentLength != 0 && (r.Method != http.MethodPut || !uploadPath.MatchString(r.URL.Path)) {
+	if err == nil && r.ContentLength != 0 && (r.Method != http.MethodPut || !isFile) {
 		var body []byte
 		if body, err = pass.ReadBody(r.Context(), r.Body, r.ContentLength); err == nil {
 			r.Body = &readBody{*bytes.NewReader(body)}
@@ -82,6 +95,8 @@ type steadyBody struct {
 	io.ReadCloser
 	control  *http.ResponseController
 	patience time.Duration
+	// received, if any, counts its bytes.
+	received *atomic.Int64
 }
 
 func (b *steadyBody) extend() {
@@ -91,6 +106,9 @@ func (b *steadyBody) extend() {
 func (b *steadyBody) Read(p []byte) (int, error) {
 	b.extend()
 	n, err := b.ReadCloser.Read(p)
+	if b.received != nil {
+		b.received.Add(int64(n))
+	}
 	if errors.Is(err, io.EOF) {
 		_ = b.control.SetReadDeadline(time.Time{}) // the reply may be a long poll
 	}
@@ -103,6 +121,8 @@ type steadyReply struct {
 	patience time.Duration
 	pass     *overload.Pass
 	started  bool
+	// sent, if any, counts its bytes.
+	sent *atomic.Int64
 }
 
 // Unwrap is for http.ResponseController.
@@ -115,7 +135,11 @@ func (r *steadyReply) WriteHeader(status int) {
 
 func (r *steadyReply) Write(p []byte) (int, error) {
 	r.extend()
-	return r.ResponseWriter.Write(p)
+	n, err := r.ResponseWriter.Write(p)
+	if r.sent != nil {
+		r.sent.Add(int64(n))
+	}
+	return n, err
 }
 
 func (r *steadyReply) extend() {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"gridgate/internal/config"
 	"gridgate/internal/info"
 	"gridgate/internal/info/directory"
+	"gridgate/internal/metrics"
 	"gridgate/internal/outbound"
 	"gridgate/internal/overload"
 	"gridgate/internal/staging"
@@ -37,6 +39,7 @@ type generation struct {
 	turns    *semaphore.Weighted
 	cache    *cache.Cache
 	history  *staging.History
+	staged   *metrics.Traffic
 	backends []federation.BackendSettings
 	// sharedGASS has one of the discovered backends on each listener.
 	sharedGASS map[gass]*gramsite.Backend
@@ -53,7 +56,7 @@ type generation struct {
 // gateway that has given up root may be unable to read its key again.
 func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err error) {
 	log := s.log
-	g = &generation{config: cfg, log: log, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
+	g = &generation{config: cfg, log: log, staged: &s.metrics.Staged, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
 	if old != nil && old.config.TLS == cfg.TLS {
 		g.trust, g.host = old.trust, old.host
 	} else {
@@ -82,9 +85,10 @@ func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err e
 
 func (g *generation) newStager() *staging.Stager {
 	settings := g.config.Staging
+	staged := cmp.Or(g.staged, new(metrics.Traffic))
 	return staging.New(staging.Options{
 		Outbound: g.outbound, Trust: g.trust, LocalRoots: settings.LocalRoots, Retries: settings.Retries, Log: g.log,
-		Turns: g.turns, KnownHosts: settings.KnownHosts, Cache: g.cache, History: g.history,
+		Turns: g.turns, KnownHosts: settings.KnownHosts, Cache: g.cache, History: g.history, Received: &staged.In, Sent: &staged.Out,
 	})
 }
 

@@ -7,9 +7,11 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"time"
 
 	"gridgate/federation"
 	"gridgate/internal/config"
+	"gridgate/internal/metrics"
 )
 
 // serveOps counts its connections apart from the public ones, so that a balancer's checks get through a flood.
@@ -41,6 +43,7 @@ func (s *Server) opsHandler() http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	routes.Handle("GET /metrics", s.metrics.Handler(metrics.Gateway{Federation: s.federation, Expiries: s.expiries}))
 	return routes
 }
 
@@ -56,4 +59,9 @@ func (s *Server) ready(ctx context.Context) error {
 		return errors.New("every backend is down")
 	}
 	return nil
+}
+
+// expiries gives the end of each kind of credential that the gateway depends on.
+func (s *Server) expiries() map[string]time.Time {
+	return map[string]time.Time{"host": s.current.Load().host.Current().NotAfter()}
 }

@@ -19,6 +19,7 @@ import (
 	"gridgate/internal/admin"
 	"gridgate/internal/audit"
 	"gridgate/internal/config"
+	"gridgate/internal/metrics"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
 	"gridgate/internal/store"
@@ -41,6 +42,7 @@ type Server struct {
 	listeners  listeners
 	clients    census
 	audit      audit.Log
+	metrics    *metrics.Metrics
 
 	current   atomic.Pointer[generation]
 	reloading sync.Mutex
@@ -56,7 +58,8 @@ type Server struct {
 
 // Start returns once the gateway has recovered its jobs and is listening.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, error) {
-	s := &Server{log: log, audit: audit.Log{Errors: log}, keys: certs.NewKeyPool(readyKeys)}
+	counts := metrics.New()
+	s := &Server{log: log, metrics: counts, audit: audit.Log{Errors: log, Tally: counts}, keys: certs.NewKeyPool(readyKeys)}
 	s.life, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.listening, s.stopListening = context.WithCancel(s.life)
 	if err := s.start(ctx, cfg); err != nil {
@@ -120,7 +123,8 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	s.closers = append(s.closers, g.cache.Close)
 
 	s.federation, err = federation.Open(ctx, federation.Options{
-		Store: jobs, Accounts: s.accounts, Secret: box, Disks: []string{cfg.DataDir, cfg.SessionDir}, Log: s.log, Replica: replicaOf(cfg),
+		Store: s.metrics.Timing(jobs), Accounts: s.accounts, Secret: box, Disks: []string{cfg.DataDir, cfg.SessionDir},
+		Log: s.log, Changed: s.metrics.JobChanged, Replica: replicaOf(cfg),
 	}, s.settings(g))
 	if err != nil {
 		return err

@@ -86,6 +86,7 @@ func (s *Stager) receive(ctx context.Context, e *endpoint, to *sink) error {
 	if err = cmp.Or(to.err, err, to.sum.Verify()); err != nil {
 		return err
 	}
+	s.options.Received.Add(to.size)
 	s.options.History.note(e, to.size, time.Since(begun))
 	if v != nil && v.fill != nil {
 		v.fill.Commit()

@@ -41,7 +41,9 @@ type Options struct {
 	Cache *cache.Cache
 	// History is where downloads are noted. Nil starts a new one.
 	History *History
-	Log     *slog.Logger
+	// Received and Sent, if any, count the bytes of each file that has arrived or left.
+	Received, Sent *atomic.Int64
+	Log            *slog.Logger
 }
 
 // Stager implements federation.Stager. Its errors hold no password, and no URL's user or query.
@@ -74,6 +76,7 @@ type scheme interface {
 func New(options Options) *Stager {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	options.History = cmp.Or(options.History, &History{})
+	options.Received, options.Sent = cmp.Or(options.Received, new(atomic.Int64)), cmp.Or(options.Sent, new(atomic.Int64))
 	s := &Stager{
 		options: options, places: places{options.LocalRoots}, firstPause: time.Second,
 		dialer: &dialer{policy: options.Outbound, stall: stallTimeout},
@@ -220,6 +223,9 @@ func (s *Stager) send(ctx context.Context, e *endpoint, body *io.SectionReader, 
 	return s.retry(ctx, e, retries, func() error {
 		from := &source{body: body}
 		err := e.scheme.put(ctx, e, from, creation)
+		if err == nil {
+			s.options.Sent.Add(body.Size())
+		}
 		if fault := from.fault.Load(); err != nil && fault != nil {
 			return *fault
 		}
