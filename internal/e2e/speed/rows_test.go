@@ -49,6 +49,7 @@ var targets = []target{
 	{"held-slots", "full store: slot queries", "/s", "a hundredth of the jobs", atLeast(0.8)},
 	{"held-placement", "full store: placed", "/s", "a hundredth of the jobs", atLeast(0.8)},
 	{"held-start", "full store: start to ready", " ms", "a tenth of the jobs", atMost(12)},
+	{"scrape", "full store: `/metrics`", " ms", "a thousandth of the jobs", atMost(2)},
 	{"overload-accept", "overload: accepted on 1,000 connections", "/s", "64 connections", atLeast(0.5)},
 	{"overload-memory", "overload: peak memory", " MB", "", atMost(512)},
 	{"memory-waiting", "memory for each waiting job", " bytes", "", atMost(1000)},
