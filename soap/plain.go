@@ -33,7 +33,8 @@ func readPlain(text string, tree *builder) bool {
 			break
 		}
 	}
-	for sound := true; r.rest != ""; {
+	for r.rest != "" {
+		var sound bool
 		switch {
 		case r.skip("</"):
 			name, named := r.name()

@@ -58,11 +58,11 @@ func (s *site) admit(given *federation.Task) *task {
 		t.starts = t.starts.Add(s.upTo(2 * time.Second))
 	}
 	t.ends, t.end = t.starts.Add(s.upTo(8*time.Second)), federation.Status{State: job.Finished, ExitCode: new(0)}
-	switch {
-	case s.misbehaves(0.04):
+	if s.misbehaves(0.04) {
 		t.ends, t.end = time.Now(), federation.Ended(job.Errorf(job.Refused, "not now"))
 		return t
-	case s.misbehaves(0.04):
+	}
+	if s.misbehaves(0.04) {
 		t.end = federation.Ended(job.Errorf(job.SiteFailed, "its node went down"))
 	}
 	s.ledger.started(given.Job, t.end.Failure == nil)

@@ -83,7 +83,7 @@ func (s *sentry) startLocked() error {
 	go raw.Read(func(fd uintptr) bool { //nolint:errcheck // it ends when the poller is closed
 		for {
 			n, err := unix.EpollWait(int(fd), events, 0)
-			if n <= 0 && err != unix.EINTR { //nolint:errorlint // system calls return it bare
+			if n <= 0 && err != unix.EINTR {
 				return false
 			}
 			for _, event := range events[:max(n, 0)] {

@@ -27,9 +27,9 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func start(t *testing.T, replicas int, edits ...func(*config.Config)) *rig.Cluster {
+func start(t *testing.T, replicas int) *rig.Cluster {
 	t.Helper()
-	return rig.StartCluster(t, replicas, append(edits, rig.OnRedis(redis.Start(t, redis.Options{})))...)
+	return rig.StartCluster(t, replicas, rig.OnRedis(redis.Start(t, redis.Options{})))
 }
 
 // contactAt leads a job contact past the balancer.
@@ -62,7 +62,7 @@ func TestAnyReplicaAnswersForAnyJobAndAllPublishTheSameSlots(t *testing.T) {
 		testenv.WantEqual(t, freeSlotsInLDAP(t, r), "30")
 		testenv.WantEqual(t, testenv.Must(gram.Status(t.Context(), contactAt(c, r, overGRAM))).State, protocol.Active)
 		for _, result := range testenv.Must(r.BES(c.Alice).Statuses(t.Context(), client.Activity(ids[0]), client.Activity(ids[1]))) {
-			testenv.WantEqual(t, result.Summary.State, job.Running)
+			testenv.WantEqual(t, result.State, job.Running)
 		}
 	}
 	testenv.Must(third.BES(c.Alice).Terminate(t.Context(), client.Activity(overBES)))
