@@ -141,6 +141,10 @@ func (p *process) Range(ctx context.Context, index, after string, limit int) (en
 	return entries, err
 }
 
+func (p *process) RangeBack(context.Context, string, string, int) ([]string, error) {
+	return nil, errors.ErrUnsupported // the simulation searches for no jobs
+}
+
 func (p *process) Counters(ctx context.Context, group string) (counters map[string]int64, err error) {
 	err = p.read(ctx, func() error { counters = p.disk.group(group); return nil })
 	return counters, err

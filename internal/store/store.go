@@ -24,6 +24,8 @@ type Store interface {
 	Commit(ctx context.Context, batch *Batch) error
 	// Range returns up to limit entries of an index that sort after the given one, in byte order.
 	Range(ctx context.Context, index, after string, limit int) ([]string, error)
+	// RangeBack is Range for the entries that sort before the given one, the last first.
+	RangeBack(ctx context.Context, index, before string, limit int) ([]string, error)
 	// Counters returns a group's counters, as of one moment. Those at zero are left out.
 	Counters(ctx context.Context, group string) (map[string]int64, error)
 	// Acquire takes or extends a lease. While another holder has it, the error is ErrFenced. A ttl of zero gives it up.

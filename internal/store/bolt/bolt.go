@@ -177,6 +177,24 @@ func (s *Store) Range(_ context.Context, index, after string, limit int) (entrie
 	return entries, err
 }
 
+// RangeBack implements store.Store.
+func (s *Store) RangeBack(_ context.Context, index, before string, limit int) (entries []string, err error) {
+	err = s.view(func(tx *bbolt.Tx) error {
+		cursor, start := tx.Bucket(indexesBucket).Cursor(), join(index, "")
+		key, _ := cursor.Seek(join(index, before))
+		if key == nil {
+			key, _ = cursor.Last()
+		} else {
+			key, _ = cursor.Prev()
+		}
+		for ; bytes.HasPrefix(key, start) && len(entries) < limit; key, _ = cursor.Prev() {
+			entries = append(entries, string(key[len(start):]))
+		}
+		return nil
+	})
+	return entries, err
+}
+
 // Counters implements store.Store.
 func (s *Store) Counters(_ context.Context, group string) (map[string]int64, error) {
 	counters := map[string]int64{}

@@ -100,7 +100,16 @@ func recordOf(key store.Key, stored string) (store.Record, error) {
 
 // Range implements store.Store.
 func (s *Store) Range(ctx context.Context, index, after string, limit int) ([]string, error) {
-	members := goredis.NewStringSliceCmd(ctx, "zrangebylex", s.keys.indexes, "("+join(index, after), "("+index+"\x01", "limit", 0, max(limit, 0))
+	return s.between(ctx, "zrangebylex", index, "("+join(index, after), "("+index+"\x01", limit)
+}
+
+// RangeBack implements store.Store.
+func (s *Store) RangeBack(ctx context.Context, index, before string, limit int) ([]string, error) {
+	return s.between(ctx, "zrevrangebylex", index, "("+join(index, before), "["+join(index, ""), limit)
+}
+
+func (s *Store) between(ctx context.Context, command, index, from, to string, limit int) ([]string, error) {
+	members := goredis.NewStringSliceCmd(ctx, command, s.keys.indexes, from, to, "limit", 0, max(limit, 0))
 	if err := s.read(ctx, members); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,19 @@ func indexesAreOrdered(s *subject) {
 	equal(s, s.entries("i", "\xff", 99), nil)
 	equal(s, s.entries("unknown", "", 99), nil)
 
+	back := func(index, before string, limit int) []string {
+		entries, err := s.RangeBack(s.t.Context(), index, before, limit)
+		s.must(err)
+		return entries
+	}
+	equal(s, back("i", "\xff\xff", 99), []string{"\xff", "b", "a\x00z", "a", "B", "9", "10"})
+	equal(s, back("i", "a", 2), []string{"B", "9"})
+	equal(s, back("i", "a\x00", 1), []string{"a"})
+	equal(s, back("i", "10", 99), nil)
+	equal(s, back("h", "z", 99), []string{"before"})
+	equal(s, back("i2", "z", 99), []string{"after"})
+	equal(s, back("unknown", "z", 99), nil)
+
 	s.must(s.Commit(s.t.Context(), &store.Batch{Unindex: entriesOf("i", "10", "9", "never there"), Index: entriesOf("i", "9")}))
 	equal(s, s.entries("i", "", 2), []string{"9", "B"})
 }
