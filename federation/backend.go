@@ -40,6 +40,8 @@ type Site struct {
 	// Leaves splits Slots into sets that another backend or gateway may reach too, each with an id that is
 	// the same from wherever it is reached. With none, the site is taken to share nothing.
 	Leaves []job.Leaf
+	// Below describes the backends of a site that is a gateway.
+	Below []job.Branch
 	// Runtimes names the runtime environments that the site sets up itself.
 	Runtimes []string
 	// Trouble tells an admin what part of a site that still takes jobs is out of use.

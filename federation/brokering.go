@@ -2,6 +2,7 @@ package federation
 
 import (
 	"cmp"
+	"context"
 	"regexp"
 	"slices"
 	"time"
@@ -80,6 +81,29 @@ func (f *Federation) Shown(who certs.Identity, backend string) string {
 		return backend
 	}
 	return f.shownName(&f.current.Load().Brokering, backend)
+}
+
+// ShownSite is Site as an identity sees it.
+func (f *Federation) ShownSite(ctx context.Context, who certs.Identity) (Snapshot, error) {
+	site, err := f.Site(ctx)
+	site.Backends = f.shownBackends(who, site.Backends)
+	for _, vo := range site.VOs {
+		for i, name := range vo.Backends {
+			vo.Backends[i] = f.Shown(who, name)
+		}
+	}
+	return site, err
+}
+
+// shownBackends takes out, in place, what only an admin may know.
+func (f *Federation) shownBackends(who certs.Identity, backends []BackendStatus) []BackendStatus {
+	for i := 0; i < len(backends) && !who.Admin; i++ {
+		b := &backends[i]
+		if b.Name, b.Reason, b.Variables = f.Shown(who, b.Name), "", nil; f.current.Load().Brokering.OpaqueNames {
+			b.Below = nil
+		}
+	}
+	return backends
 }
 
 // masked puts the names that an identity sees into a job that has just been read.

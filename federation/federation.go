@@ -61,6 +61,8 @@ type Federation struct {
 	// posts has a *post for each backend that is driven here, and tender is set while this replica leads.
 	posts  sync.Map
 	tender atomic.Pointer[tender]
+	// transits has a *transit for each job whose files are being moved here.
+	transits sync.Map
 	// followed is how far the feed has been taken in.
 	followed atomic.Uint64
 

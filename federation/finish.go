@@ -97,12 +97,15 @@ func (d *driver) deliverOutputs(ctx context.Context, w *Workspace) (*job.Error, 
 	failures := make([]*job.Error, len(w.Spec.StageOut))
 	var transfers errgroup.Group
 	transfers.SetLimit(widthOf(w.Spec.StageOut, func(t job.Transfer) string { return t.URL }))
-	for i, output := range w.Spec.StageOut {
-		progress := j.Outputs[i]
-		if !isSent(output) || progress.Done || (output.IfSuccessful && !j.Succeeded()) {
-			continue
-		}
+	due := indexesOf(w.Spec.StageOut, func(i int, output job.Transfer) bool {
+		return isSent(output) && !j.Outputs[i].Done && (!output.IfSuccessful || j.Succeeded())
+	})
+	transit, end := d.beginTransit(w, len(due))
+	defer end()
+	for _, i := range due {
+		output, progress := w.Spec.StageOut[i], j.Outputs[i]
 		transfers.Go(func() (err error) {
+			defer transit.done.Add(1)
 			offset, after := progress.Offset, crashpoint.Around("stage out")
 			if output.Live {
 				offset, err = stager.Stream(sending, w, output, offset, true)

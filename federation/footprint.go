@@ -73,6 +73,7 @@ func footprintOf(j *job.Job) footprint {
 	fp.index(allIndex, id)
 	fp.index(ownerIndex+j.Owner, id)
 	fp.addState(j)
+	fp.addSearchable(j)
 	if !j.NotifyAt.IsZero() {
 		fp.index(outboxIndex, dueEntry(j.NotifyAt, j.ID))
 	}

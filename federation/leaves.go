@@ -19,7 +19,7 @@ func (f *Federation) ownLeaves(backend string, site *Site) (circular bool) {
 	if len(reported) == 0 {
 		reported = []job.Leaf{{ID: f.id + "/" + backend, Total: site.Slots, Free: site.share()}}
 	}
-	site.Leaves = nil
+	site.Leaves, site.Below = nil, f.othersBranches(site.Below)
 	for _, leaf := range reported {
 		if slices.Contains(leaf.Via, f.id) {
 			site.Slots, site.Foreign = max(site.Slots-leaf.Total, 0), max(site.Foreign-(leaf.Total-leaf.Free), 0)
@@ -32,6 +32,17 @@ func (f *Federation) ownLeaves(backend string, site *Site) (circular bool) {
 		site.Leaves = append(site.Leaves, leaf)
 	}
 	return len(site.Leaves) == 0
+}
+
+// othersBranches cuts a tree where it comes round to this gateway, or a cycle would make it deeper with every probe.
+func (f *Federation) othersBranches(branches []job.Branch) (others []job.Branch) {
+	for _, branch := range branches {
+		if branch.Gateway != f.id {
+			branch.Below = f.othersBranches(branch.Below)
+			others = append(others, branch)
+		}
+	}
+	return others
 }
 
 func (f *Federation) gatewaysOf(leaves []*job.Leaf) []string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"sync/atomic"
 
 	"gridgate/certs"
 	"gridgate/federation/job"
@@ -15,6 +16,14 @@ const listPage = 512
 
 func mayReach(who certs.Identity, j *job.Job) bool { return who.Admin || j.BelongsTo(who.Name) }
 
+// seenBy readies a job that has just been read for its caller.
+func (f *Federation) seenBy(who certs.Identity, j *job.Job) *job.Job {
+	if j != nil {
+		j.Staging = f.stagingOf(j)
+	}
+	return f.masked(who, j)
+}
+
 // Job returns a job to its owner or an admin. To anybody else it does not exist.
 func (f *Federation) Job(ctx context.Context, who certs.Identity, id job.ID) (*job.Job, error) {
 	if err := who.Need(certs.Read); err != nil {
@@ -24,7 +33,7 @@ func (f *Federation) Job(ctx context.Context, who certs.Identity, id job.ID) (*j
 	if err == nil && !mayReach(who, j) {
 		return nil, notFound(id)
 	}
-	return f.masked(who, j), err
+	return f.seenBy(who, j), err
 }
 
 // Wait blocks until a job meets a condition. If ctx ends first, the latest job comes with its error.
@@ -36,7 +45,29 @@ func (f *Federation) Wait(ctx context.Context, who certs.Identity, id job.ID, un
 	if j != nil && !mayReach(who, j) {
 		return nil, notFound(id)
 	}
-	return f.masked(who, j), err
+	return f.seenBy(who, j), err
+}
+
+// WaitForAny blocks until one of some jobs meets a condition, and returns that one.
+func (f *Federation) WaitForAny(ctx context.Context, who certs.Identity, ids []job.ID, until func(*job.Job) bool) (*job.Job, error) {
+	changed, stale := newAlarm(), make([]atomic.Bool, len(ids))
+	for i, id := range ids {
+		stale[i].Store(true)
+		defer f.watchers.call(id, func() { stale[i].Store(true); changed.ring() })()
+	}
+	for {
+		for i, id := range ids {
+			if !stale[i].Swap(false) {
+				continue
+			}
+			if j, err := f.Job(context.WithoutCancel(ctx), who, id); err != nil || until(j) {
+				return j, err
+			}
+		}
+		if !changed.wait(ctx, 0) {
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // Source returns a job's description as it came, or the zero Source if none was kept.
@@ -91,7 +122,7 @@ func (f *Federation) Jobs(ctx context.Context, who certs.Identity, filter Filter
 			case err != nil:
 				yield(nil, err)
 				return
-			case filter.admits(j) && !yield(f.masked(who, j), nil):
+			case filter.admits(j) && !yield(f.seenBy(who, j), nil):
 				return
 			}
 		}

@@ -39,6 +39,9 @@ const (
 
 	allIndex        = "all"         // job ids, which sort by age
 	ownerIndex      = "owner/"      // + owner: job ids
+	stateIndex      = "state/"      // + one of stateGroups: job ids
+	nameIndex       = "name/"       // + the opaque form of a name in lower case: job ids
+	ranIndex        = "ran/"        // + backend: the ids of the jobs that it has, or last had
 	waitingIndex    = "waiting/"    // + a line's opaque name: places in line
 	activeIndex     = "active/"     // + backend: the ids of jobs that are placed there and not final
 	handedIndex     = "handed/"     // + backend: those of them that no driver has taken up
@@ -82,6 +85,7 @@ const (
 	activeCounters    = "active"    // by backend: the jobs in its active index
 	lineCounters      = "lines"     // by encoded line: its waiting jobs
 	spentCounters     = "spent/"    // + a budget holder's opaque name: see usage.Record.Charges
+	usageCounters     = "usage/"    // + a month: see usage.Record.Totals
 	sweepCounters     = "sweep/"    // + a sweep's id: see memberCounter
 	bookingCounters   = "bookings"  // by owner: reservations that are not final
 	linkCounters      = "links"     // by link: the bandwidth of bookings that have begun

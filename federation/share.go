@@ -35,7 +35,12 @@ func (f *Federation) Share(ctx context.Context, who certs.Identity, sender, queu
 	if err != nil {
 		return job.Share{}, err
 	}
-	_, leaves := survey(members, counters, allowed, f.now())
+	backends, leaves := survey(members, counters, allowed, f.now())
+	for _, b := range f.shownBackends(who, backends) {
+		share.Backends = append(share.Backends, job.Branch{
+			Gateway: f.id, Name: b.Name, Type: b.Type, Health: string(b.Health), Drained: b.Drained, Guard: b.Guard, Total: b.Total, Free: b.Free, Below: b.Below,
+		})
+	}
 	for _, leaf := range leaves.all {
 		share.Leaves = append(share.Leaves, *leaf)
 	}

@@ -59,6 +59,8 @@ type BackendStatus struct {
 	// Offers is how well it has kept those that were claimed.
 	Offers   OfferRecord `json:"offers,omitzero"`
 	Runtimes []string    `json:"runtimes,omitempty"`
+	// Below has the backends of one that is a gateway, as it last told them.
+	Below []job.Branch `json:"below,omitempty"`
 }
 
 // Site sums the backends. It calls none of them, and reads no job.
@@ -135,7 +137,7 @@ func (m *member) status(latest *reading, counters map[string]int64, now time.Tim
 	site := &latest.site
 	status = BackendStatus{
 		Name: m.Name, Type: m.Type, Health: Healthy, Drained: counters[drainedCounter+m.Name] > 0,
-		OS: site.OS, Architecture: site.Architecture, MemoryBytes: site.MemoryBytes, Runtimes: m.runtimes(),
+		OS: site.OS, Architecture: site.Architecture, MemoryBytes: site.MemoryBytes, Runtimes: m.runtimes(), Below: site.Below,
 	}
 	aside, mayTry := m.record.standing(now)
 	guarded := m.guardReason(counters)

@@ -172,11 +172,13 @@ func (d *driver) fetchInputs(ctx context.Context, w *Workspace) (*job.Error, err
 	budget.Store(config.Limits.StagedBytes - w.Job.StagedBytes)
 	transfers, fetching := errgroup.WithContext(fetching)
 	transfers.SetLimit(widthOf(w.Spec.StageIn, func(t job.Transfer) string { return w.Resolve(t.Path) }))
-	for i, input := range w.Spec.StageIn {
-		if !hasURL(input) || w.Job.Inputs[i].Done {
-			continue
-		}
+	due := indexesOf(w.Spec.StageIn, func(i int, input job.Transfer) bool { return hasURL(input) && !w.Job.Inputs[i].Done })
+	transit, end := d.beginTransit(w, len(due))
+	defer end()
+	for _, i := range due {
+		input := w.Spec.StageIn[i]
 		transfers.Go(func() error {
+			defer transit.done.Add(1)
 			after := crashpoint.Around("stage in")
 			err := config.Stager.Fetch(fetching, w, input, &budget)
 			if after(); err != nil {

@@ -36,7 +36,8 @@ func (f *Federation) addUsage(batch *store.Batch, r *usage.Record) {
 	r.Recorded = f.now()
 	entry := dueEntry(r.Recorded, job.ID(r.ID))
 	batch.Writes = append(batch.Writes, store.Write{Key: store.Key{Kind: usageKind, ID: entry}, If: store.AnyVersion, Value: codec.Encode(r)})
-	batch.Index = append(batch.Index, store.Entry{Index: usageIndex, Value: entry}, store.Entry{Index: usageIndexOf(r.Owner), Value: entry})
+	added := footprint{}.changeTo(usageFootprint(entry, r), nil)
+	batch.Index, batch.Counts = append(batch.Index, added.Index...), append(batch.Counts, added.Counts...)
 	charges := r.Charges()
 	for _, holder := range usage.Holders(r.Owner, r.VO) {
 		group := spentCountersOf(holder)
@@ -46,6 +47,16 @@ func (f *Federation) addUsage(batch *store.Batch, r *usage.Record) {
 			}
 		}
 	}
+}
+
+func usageFootprint(entry string, r *usage.Record) footprint {
+	fp, group := footprint{counts: map[counter]int64{}}, usageCounters+usage.MonthOf(r.Recorded)
+	fp.index(usageIndex, entry)
+	fp.index(usageIndexOf(r.Owner), entry)
+	for name, n := range r.Totals() {
+		fp.counts[counter{group, name}] = n
+	}
+	return fp
 }
 
 func usageIndexOf(owner string) string { return usageIndex + "/" + opaque(owner) }
@@ -111,6 +122,38 @@ func (f *Federation) Usage(ctx context.Context, who certs.Identity, filter usage
 	}
 }
 
+// UsageTotals sums the caller's usage records, or for an admin everybody's, over the months from one time's to another's.
+// It reads none of them. A zero time leaves that end open.
+func (f *Federation) UsageTotals(ctx context.Context, who certs.Identity, from, to time.Time) (usage.Totals, error) {
+	var own usage.Filter
+	if err := ownUsage(who, &own); err != nil {
+		return usage.Totals{}, err
+	}
+	now := f.now()
+	oldest := now
+	first, err := f.store.Range(ctx, usageIndex, "", 1)
+	if len(first) > 0 {
+		oldest, _, err = parseDue(first[0])
+	}
+	if err != nil {
+		return usage.Totals{}, err
+	}
+	from, to = cmp.Or(from, oldest), cmp.Or(to, now)
+	sums := map[string]int64{}
+	for month := range usage.Months(latest(from, oldest), to, now) {
+		counters, err := f.store.Counters(ctx, usageCounters+month)
+		if err != nil {
+			return usage.Totals{}, err
+		}
+		for name, n := range counters {
+			sums[name] += n
+		}
+	}
+	totals := usage.TotalsOf(sums, own.Owner)
+	totals.From, totals.To = usage.MonthOf(from), usage.MonthOf(to)
+	return totals, nil
+}
+
 // pruneUsage sleeps until the oldest record expires, or the settings change.
 func (f *Federation) pruneUsage(ctx context.Context) {
 	for {
@@ -147,10 +190,14 @@ func (f *Federation) pruneDue(ctx context.Context) (time.Duration, error) {
 			break
 		}
 		batch.Writes = append(batch.Writes, store.Write{Key: store.Key{Kind: usageKind, ID: entry}, If: store.AnyVersion})
-		batch.Unindex = append(batch.Unindex, store.Entry{Index: usageIndex, Value: entry})
+		stored := footprint{entries: []store.Entry{{Index: usageIndex, Value: entry}}}
 		if r, err := f.loadUsage(ctx, entry); err == nil { // one that is damaged must go too
-			batch.Unindex = append(batch.Unindex, store.Entry{Index: usageIndexOf(r.Owner), Value: entry})
+			stored = usageFootprint(entry, r)
+		} else if isOutage(err) || ctx.Err() != nil {
+			return 0, err
 		}
+		removed := stored.changeTo(footprint{}, nil)
+		batch.Unindex, batch.Counts = append(batch.Unindex, removed.Unindex...), append(batch.Counts, removed.Counts...)
 	}
 	return time.Nanosecond, f.store.Commit(ctx, &batch)
 }

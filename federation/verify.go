@@ -136,7 +136,7 @@ func (v *verifier) addRecord(key store.Key, value []byte) (err error) {
 	case leaseKind:
 		return decodeAs(v, value, func(l *Lease) footprint { return footprint{entries: l.entries()} })
 	case usageKind:
-		return decodeAs(v, value, func(r *usage.Record) footprint { return listedIn(usageIndex, usageIndexOf(r.Owner)) })
+		return decodeAs(v, value, func(r *usage.Record) footprint { return usageFootprint(key.ID, r) })
 	case bookingKind:
 		return decodeAs(v, value, (*booking).footprint)
 	case lessonKind:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"sync/atomic"
 
 	"gridgate/certs"
 	"gridgate/federation/job"
@@ -22,6 +23,8 @@ type Workspace struct {
 	Control string
 	// Credential is the delegated proxy, or nil.
 	Credential *certs.Credential
+	// Moved, if it is set, is where the Stager counts the bytes that it moves.
+	Moved *atomic.Int64
 }
 
 // Resolve makes a path from the working directory absolute.

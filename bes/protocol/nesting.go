@@ -24,11 +24,44 @@ func WriteShare(reply *etree.Element, share job.Share) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(share.Runtimes))) {
 		gg.AddText(reply, "Runtime", name)
 	}
+	writeBranches(reply, share.Backends)
 }
+
+func writeBranches(parent *etree.Element, branches []job.Branch) {
+	for _, b := range branches {
+		e := gg.Add(parent, "Branch")
+		for _, attribute := range [][2]string{
+			{"gateway", b.Gateway}, {"name", b.Name}, {"kind", b.Type}, {"health", b.Health}, {"guard", b.Guard}, {"drained", strconv.FormatBool(b.Drained)},
+		} {
+			e.CreateAttr(attribute[0], attribute[1])
+		}
+		writeFigures(e, branchFigures(&b))
+		writeBranches(e, b.Below)
+	}
+}
+
+// A tree is cut at these sizes, since gateways that reach one another by many paths would repeat each other's.
+const mostBranches, deepestBranch = 1000, 8
+
+// readBranches gives each branch an equal part of the room that its siblings leave.
+func readBranches(parent *etree.Element, room, depth int) (branches []job.Branch) {
+	children := gg.Children(parent, "Branch")
+	for _, e := range children[:min(len(children), room)] {
+		text := func(name string) string { return e.SelectAttrValue(name, "") }
+		b := job.Branch{Gateway: text("gateway"), Name: text("name"), Type: text("kind"), Health: text("health"), Guard: text("guard"), Drained: soap.True(text("drained"))}
+		if readFigures(e, branchFigures(&b)); depth > 1 {
+			b.Below = readBranches(e, max(room/len(children)-1, 0), depth-1)
+		}
+		branches = append(branches, b)
+	}
+	return branches
+}
+
+func branchFigures(b *job.Branch) []figure { return []figure{{"total", &b.Total}, {"free", &b.Free}} }
 
 // ReadShare reverses WriteShare.
 func ReadShare(reply *etree.Element) job.Share {
-	share := job.Share{Accepting: soap.True(reply.SelectAttrValue("accepting", ""))}
+	share := job.Share{Accepting: soap.True(reply.SelectAttrValue("accepting", "")), Backends: readBranches(reply, mostBranches, deepestBranch)}
 	readFigures(reply, shareFigures(&share))
 	for _, e := range gg.Children(reply, "Leaf") {
 		leaf := job.Leaf{ID: e.SelectAttrValue("id", ""), Via: strings.Fields(e.SelectAttrValue("via", ""))}

@@ -70,6 +70,8 @@ type Job struct {
 	Staged bool `json:"staged,omitempty"`
 	// StagedBytes counts what was uploaded, against the limit for one job.
 	StagedBytes int64 `json:"staged_bytes,omitempty"`
+	// Staging is never stored. Only the replica that moves the files knows it, once that has taken a second.
+	Staging *Staging `json:"-"`
 	// HasSecrets says that a proxy or a login is stored beside the job.
 	HasSecrets bool `json:"has_secrets,omitempty"`
 

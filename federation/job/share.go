@@ -9,6 +9,21 @@ type Leaf struct {
 	Via []string `json:"via,omitempty"`
 }
 
+// Branch is a backend of a gateway below this one.
+type Branch struct {
+	// Gateway is the id of the gateway that has it.
+	Gateway string `json:"gateway"`
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Health  string `json:"health"`
+	Drained bool   `json:"drained,omitempty"`
+	Guard   string `json:"guard,omitempty"`
+	Total   int    `json:"total"`
+	Free    int    `json:"free"`
+	// Below is set if it is a gateway in turn.
+	Below []Branch `json:"below,omitempty"`
+}
+
 // Share is a gateway as one of its parents sees it.
 type Share struct {
 	Accepting bool
@@ -19,6 +34,8 @@ type Share struct {
 	JobSlots int
 	Leaves   []Leaf
 	Runtimes []string
+	// Backends is only for people to look at. Leaves is what counts.
+	Backends []Branch
 }
 
 // News lists the jobs that have changed.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"syscall"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Summary is a job as commands print it.
@@ -28,6 +30,15 @@ type Summary struct {
 	Sweep *Tally `json:"sweep,omitempty"`
 	// Moves lists the backends that the job has left for another, in order.
 	Moves []Move `json:"moves,omitempty"`
+	// Staging is set while its transfers take long.
+	Staging *Staging `json:"staging,omitempty"`
+}
+
+// Staging is how far the transfers of a job that is staging in or out have come. A folder counts as one file.
+type Staging struct {
+	Files     int   `json:"files"`
+	FilesDone int   `json:"files_done"`
+	Bytes     int64 `json:"bytes"`
 }
 
 // Move is an attempt that was given up.
@@ -40,7 +51,7 @@ type Move struct {
 func (j *Job) Summary() Summary {
 	summary := Summary{
 		ID: j.ID, Name: j.Spec.Name, State: j.State, Owner: j.Owner, VO: j.VO,
-		Backend: j.Backend(), ExitCode: j.ExitCode, Signal: j.Signal, Submitted: j.Submitted(),
+		Backend: j.Backend(), ExitCode: j.ExitCode, Signal: j.Signal, Submitted: j.Submitted(), Staging: j.Staging,
 	}
 	if summary.Cost, summary.Sweep = j.Cost(), j.Tally; j.Tally != nil {
 		summary.Cost = j.Tally.Cost
@@ -56,6 +67,8 @@ func (j *Job) Summary() Summary {
 		summary.Reason, summary.Code = j.Failure.Message, j.Failure.Code
 	case j.Signal != 0:
 		summary.Reason = fmt.Sprintf("the program was ended by signal %d (%s)", j.Signal, syscall.Signal(j.Signal))
+	case j.Staging != nil:
+		summary.Reason = fmt.Sprintf("%d of %d files done, %s moved", j.Staging.FilesDone, j.Staging.Files, humanize.IBytes(uint64(j.Staging.Bytes)))
 	case j.State == Suspended && j.Attempt().Guarded:
 		summary.Reason = "suspended while the owner of its backend needs it"
 	case len(summary.Moves) > 0 && !j.State.Final():

@@ -1,13 +1,18 @@
 package staging
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"sync/atomic"
 
+	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/checksum"
 )
+
+// movedFor is where a job's progress is counted. What a retry moves again counts again.
+func movedFor(w *federation.Workspace) *atomic.Int64 { return cmp.Or(w.Moved, new(atomic.Int64)) }
 
 // sink takes an input's bytes, up to a budget.
 type sink struct {
@@ -16,6 +21,7 @@ type sink struct {
 	visit *visit
 	// budget is shared by all of a job's inputs.
 	budget *atomic.Int64
+	moved  *atomic.Int64
 	size   int64
 	// err is a failure on this side, which no retry can help.
 	err error
@@ -43,13 +49,15 @@ func (s *sink) Write(p []byte) (n int, err error) {
 		s.visit.add(p[:n])
 		s.size += int64(n)
 		s.budget.Add(-int64(n))
+		s.moved.Add(int64(n))
 	}
 	return n, s.err
 }
 
 // source gives an output's bytes. net/http reads them on a goroutine of its own.
 type source struct {
-	body *io.SectionReader
+	body  *io.SectionReader
+	moved *atomic.Int64
 	// touched says that some may have left, and drained that all may have.
 	touched, drained atomic.Bool
 	// fault is a failure on this side, which no retry can help.
@@ -70,6 +78,7 @@ func (r *sourceReader) Read(p []byte) (int, error) {
 	r.touched.Store(true)
 	n, err := r.body.ReadAt(p, r.offset)
 	r.offset += int64(n)
+	r.moved.Add(int64(n))
 	r.drained.Store(r.offset == r.size())
 	if errors.Is(err, io.EOF) {
 		if r.offset == r.size() {

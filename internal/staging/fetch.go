@@ -35,7 +35,7 @@ func (s *Stager) fetchFile(ctx context.Context, e *endpoint, budget *atomic.Int6
 	if err != nil {
 		return err
 	}
-	to := &sink{budget: budget}
+	to := &sink{budget: budget, moved: movedFor(w)}
 	if to.sum, err = checksum.New(input.Checksum); err != nil {
 		return err
 	}

@@ -221,7 +221,7 @@ func (s *Stager) send(ctx context.Context, e *endpoint, body *io.SectionReader, 
 		return err
 	}
 	return s.retry(ctx, e, retries, func() error {
-		from := &source{body: body}
+		from := &source{body: body, moved: movedFor(e.workspace)}
 		err := e.scheme.put(ctx, e, from, creation)
 		if err == nil {
 			s.options.Sent.Add(body.Size())

@@ -3,7 +3,6 @@ package usage
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -83,10 +82,11 @@ const (
 
 // Charges is what a record adds to each of its holders' counters, by their names.
 func (r *Record) Charges() map[string]int64 {
-	month := r.month() + " "
-	return map[string]int64{
-		month + slotHours: int64(math.Round(r.slotSeconds() * 1000)), month + cpuHours: int64(math.Round(r.cpuSeconds() * 1000)), month + cost: int64(r.Cost),
+	charges, month := map[string]int64{}, r.month()+" "
+	for measure, n := range r.measures() {
+		charges[month+measure] = n
 	}
+	return charges
 }
 
 // Balance is how one bound of a budget stands.

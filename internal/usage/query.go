@@ -30,15 +30,18 @@ type Query struct {
 	Format  string
 }
 
-var parameters = []string{"owner", "vo", "backend", "from", "to", "by", "budgets", "format"}
+// Parameters are those that ParseQuery reads.
+func Parameters() []string {
+	return []string{"owner", "vo", "backend", "from", "to", "by", "budgets", "format"}
+}
 
 func invalid(format string, args ...any) error { return job.Errorf(job.Invalid, format, args...) }
 
 // ParseQuery reads the parameters that the commands and /usage share.
 func ParseQuery(values url.Values) (q Query, err error) {
 	for name, given := range values {
-		if !slices.Contains(parameters, name) {
-			return q, invalid("there is no parameter %.40q, but there are %s", name, strings.Join(parameters, ", "))
+		if !slices.Contains(Parameters(), name) {
+			return q, invalid("there is no parameter %.40q, but there are %s", name, strings.Join(Parameters(), ", "))
 		}
 		if len(given) > 1 {
 			return q, invalid("%s is given more than once", name)

@@ -131,4 +131,7 @@ func (r *Record) cpuSeconds() float64 { return *cmp.Or(r.CPUSeconds, new(float64
 
 const monthLayout = "2006-01"
 
-func (r *Record) month() string { return r.Recorded.UTC().Format(monthLayout) }
+// MonthOf names the month in which a time counts, such as 2026-03.
+func MonthOf(at time.Time) string { return at.UTC().Format(monthLayout) }
+
+func (r *Record) month() string { return MonthOf(r.Recorded) }

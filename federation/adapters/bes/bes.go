@@ -172,7 +172,7 @@ func (b *Backend) probeGateway(ctx context.Context) (federation.Site, error) {
 	}
 	site := federation.Site{
 		Slots: share.Total, Foreign: share.Foreign, JobSlots: share.JobSlots, Leaves: share.Leaves, Runtimes: share.Runtimes,
-		Refresh: cmp.Or(b.options.Poll, gatewayPoll),
+		Below: share.Backends, Refresh: cmp.Or(b.options.Poll, gatewayPoll),
 	}
 	if share.Total == 0 {
 		site.Trouble = "none of its own backends takes jobs"
