@@ -8,6 +8,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/audit"
 	"gridgate/internal/codec"
 	"gridgate/internal/store"
 )
@@ -64,7 +65,7 @@ func (f *Federation) WaitForAny(ctx context.Context, who certs.Identity, ids []j
 				return j, err
 			}
 		}
-		if !changed.wait(ctx, 0) {
+		if audit.From(ctx).Waits(); !changed.wait(ctx, 0) {
 			return nil, ctx.Err()
 		}
 	}

@@ -11,11 +11,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
+	"slices"
+	"strconv"
 
 	"gridgate/certs"
 	"gridgate/federation"
 	"gridgate/federation/job"
+	"gridgate/internal/api/protocol"
 )
 
 // ErrNoGateway says that nothing listens at the socket.
@@ -24,97 +26,123 @@ var ErrNoGateway = errors.New("no gateway answers")
 // Client talks to the gateway at a socket's path.
 type Client struct{ Socket string }
 
+// Selection picks jobs to cancel: those listed, or else the unfinished ones that the filter admits.
+type Selection struct {
+	IDs    []job.ID
+	Filter federation.Filter
+}
+
+// Drainage is a backend, and whether it is to be drained or resumed.
+type Drainage struct {
+	Backend string
+	Drained bool
+}
+
 // Jobs lists jobs, oldest first.
 func (c Client) Jobs(ctx context.Context, filter federation.Filter) ([]job.Summary, error) {
-	return call[[]job.Summary](ctx, c, "jobs", filter)
+	query := url.Values{
+		"owner": {filter.Owner}, "backend": {filter.Backend},
+		"limit": {strconv.Itoa(protocol.LargestPage)}, "scan": {strconv.Itoa(protocol.LongestScan)},
+	}
+	for _, state := range job.States() {
+		if filter.Unfinished && !state.Final() {
+			query.Add("state", string(state))
+		}
+	}
+	for jobs := []job.Summary{}; ; {
+		page, err := protocol.Call[protocol.Page](ctx, c.send, protocol.Request{Path: "/jobs", Query: query})
+		if jobs = append(jobs, page.Jobs...); err != nil || page.Next == "" {
+			slices.Reverse(jobs)
+			return jobs, err
+		}
+		query.Set("cursor", page.Next)
+	}
 }
 
 // Job describes one job.
-func (c Client) Job(ctx context.Context, id job.ID) (Detail, error) {
-	return call[Detail](ctx, c, "job", id)
+func (c Client) Job(ctx context.Context, id job.ID) (protocol.Detail, error) {
+	return protocol.Call[protocol.Detail](ctx, c.send, protocol.Request{Path: protocol.JobPath(id)})
 }
 
 // Cancel cancels jobs.
-func (c Client) Cancel(ctx context.Context, selection Selection) (Cancellation, error) {
-	return call[Cancellation](ctx, c, "cancel", selection)
+func (c Client) Cancel(ctx context.Context, selection Selection) (protocol.Outcome, error) {
+	order := protocol.Control{
+		Action: protocol.Cancel, IDs: selection.IDs, Owner: selection.Filter.Owner, Backend: selection.Filter.Backend, All: len(selection.IDs) == 0,
+	}
+	return protocol.Call[protocol.Outcome](ctx, c.send, protocol.Request{Method: http.MethodPost, Path: "/control", Body: order})
 }
 
 // Site returns the slots and the backends.
 func (c Client) Site(ctx context.Context) (federation.Snapshot, error) {
-	return call[federation.Snapshot](ctx, c, "site", struct{}{})
+	return protocol.Call[federation.Snapshot](ctx, c.send, protocol.Request{Path: "/site"})
 }
 
 // Drain drains or resumes a backend, and returns the site as that leaves it.
 func (c Client) Drain(ctx context.Context, drainage Drainage) (federation.Snapshot, error) {
-	return call[federation.Snapshot](ctx, c, "drain", drainage)
+	path := "/backends/" + url.PathEscape(drainage.Backend) + map[bool]string{true: "/drain", false: "/resume"}[drainage.Drained]
+	return protocol.Call[federation.Snapshot](ctx, c.send, protocol.Request{Method: http.MethodPost, Path: path})
 }
 
 // Replicas lists those that are running.
 func (c Client) Replicas(ctx context.Context) ([]federation.ReplicaStatus, error) {
-	return call[[]federation.ReplicaStatus](ctx, c, "replicas", struct{}{})
+	return protocol.Call[[]federation.ReplicaStatus](ctx, c.send, protocol.Request{Path: "/replicas"})
 }
 
 // Leases lists the pool accounts that are taken.
 func (c Client) Leases(ctx context.Context) ([]federation.Lease, error) {
-	return call[[]federation.Lease](ctx, c, "leases", struct{}{})
+	return protocol.Call[[]federation.Lease](ctx, c.send, protocol.Request{Path: "/leases"})
 }
 
 // Release frees a pool account.
 func (c Client) Release(ctx context.Context, account string) (federation.Lease, error) {
-	return call[federation.Lease](ctx, c, "release", account)
+	return protocol.Call[federation.Lease](ctx, c.send, protocol.Request{Method: http.MethodDelete, Path: "/leases/" + url.PathEscape(account)})
 }
 
 // Whois explains how a name, a chain of certificates in PEM or a token is mapped.
 func (c Client) Whois(ctx context.Context, name string) (certs.Explanation, error) {
-	return call[certs.Explanation](ctx, c, "whois", name)
+	return protocol.Call[certs.Explanation](ctx, c.send, protocol.Request{Method: http.MethodPost, Path: "/whois", Body: protocol.Whois{Subject: name}})
 }
 
 // Usage opens a report, for a query that usage.ParseQuery reads.
 func (c Client) Usage(ctx context.Context, query url.Values) (io.ReadCloser, error) {
-	return c.post(ctx, "usage?"+query.Encode(), nil)
-}
-
-func call[Out, In any](ctx context.Context, c Client, verb string, in In) (out Out, err error) {
-	body, err := json.Marshal(in)
-	if err != nil {
-		return out, err
-	}
-	reply, err := c.post(ctx, verb, body)
-	if err != nil {
-		return out, err
-	}
-	defer reply.Close()
-	err = json.NewDecoder(reply).Decode(&out)
-	return out, err
-}
-
-func (c Client) post(ctx context.Context, target string, body []byte) (io.ReadCloser, error) {
-	response, err := c.respond(ctx, target, body)
+	response, err := protocol.Client(c.send).Open(ctx, protocol.Request{Path: "/usage", Query: query})
 	if err != nil {
 		return nil, err
 	}
 	return response.Body, nil
 }
 
-func (c Client) respond(ctx context.Context, target string, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway/"+target, bytes.NewReader(body))
+// call is the other end of route.
+func call[Out, In any](ctx context.Context, c Client, verb string, in In) (out Out, err error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return out, err
+	}
+	response, err := c.respond(ctx, verb, body)
+	if err != nil {
+		return out, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&out)
+	return out, err
+}
+
+func (c Client) respond(ctx context.Context, verb string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/"+verb, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: &http.Transport{DialContext: c.dial, DisableKeepAlives: true}}
-	response, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // the URL is made up
-	}
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode != http.StatusOK {
+	response, err := c.send(request)
+	if err == nil && response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
-		reason, _ := io.ReadAll(response.Body) // part of a reason is better than none
-		return nil, errors.New(strings.TrimSpace(string(reason)))
+		return nil, protocol.RefusalIn(response)
 	}
-	return response, nil
+	return response, err
+}
+
+func (c Client) send(request *http.Request) (*http.Response, error) {
+	request.URL.Scheme, request.URL.Host = "http", "gateway"
+	return (&http.Transport{DialContext: c.dial, DisableKeepAlives: true}).RoundTrip(request)
 }
 
 func (c Client) dial(context.Context, string, string) (net.Conn, error) {

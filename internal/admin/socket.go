@@ -1,5 +1,5 @@
-// Package admin is how a site's admin reaches the gateway on its own host: JSON over a Unix socket, for
-// root and the gateway's own account.
+// Package admin is how a site's admin reaches the gateway on its own host: the JSON API and a few verbs more over
+// a Unix socket, for root and the gateway's own account.
 package admin
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 
@@ -65,8 +66,9 @@ func NotePeer(ctx context.Context, conn net.Conn) context.Context {
 	return ctx
 }
 
-func identify(ctx context.Context) (certs.Identity, error) {
-	uid, known := ctx.Value(peerKey{}).(uint32)
+// Identify tells who sent a request through the socket.
+func Identify(r *http.Request) (certs.Identity, error) {
+	uid, known := r.Context().Value(peerKey{}).(uint32)
 	if !known || (uid != 0 && int(uid) != os.Geteuid()) {
 		return certs.Identity{}, job.Errorf(job.Denied, "only root and the gateway's own account may use the admin socket")
 	}

@@ -63,10 +63,11 @@ paths:
       tags: [jobs]
       summary: A page of jobs, the newest first.
       description: |
+        Those whose whole name is `name` or `q` come before all others. A name or a reason is cut at 1,024 bytes in any list.
         A page ends when it has `limit` jobs, or when `scan` jobs have been looked at. So a page may be short, or empty,
         and still have a `next`. The search is over only when there is none.
       parameters:
-        - {name: q, in: query, description: "Part of the id, the name or the owner, in either case. A whole id finds its job at once.", schema: {type: string}}
+        - {name: q, in: query, description: "Part of the id, the name or the owner, in either case. A whole id finds only its job.", schema: {type: string}}
         - {name: id, in: query, description: The start of the id., schema: {type: string}}
         - {name: name, in: query, description: "Part of the name, in either case.", schema: {type: string}}
         - {name: owner, in: query, description: The owner's whole name., schema: {type: string}}
@@ -95,7 +96,7 @@ paths:
         - {name: array_step, in: query, schema: {type: integer, default: 1}}
       requestBody: {$ref: "#/components/requestBodies/Description"}
       responses:
-        "201": {description: All were accepted., content: &outcome {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
+        "201": {description: "All were accepted, now or under the same key before.", content: &outcome {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
         "207": {description: Some were refused., content: *outcome}
         default: *refused
   /api/v1/jobs/{id}:
@@ -521,8 +522,17 @@ components:
         below: &below {type: array, items: {$ref: "#/components/schemas/Branch"}, description: "For a gridgate, the backends that it offered when it last answered."}
     Branch:
       type: object
-      required: [name, type, health, total, free]
-      properties: {name: *string, type: *string, health: *health, drained: *boolean, guard: *guard, total: *integer, free: *integer, below: *below}
+      required: [gateway, name, type, health, total, free]
+      properties:
+        gateway: {type: string, description: The id of the gateway that has it.}
+        name: *string
+        type: *string
+        health: *health
+        drained: *boolean
+        guard: *guard
+        total: *integer
+        free: *integer
+        below: *below
 
     State:
       type: string
@@ -552,13 +562,12 @@ components:
         staging: {$ref: "#/components/schemas/Staging"}
     Staging:
       type: object
-      description: How far the transfers of a job that is staging in or out have come, once they have taken a second.
+      description: How far the transfers of a job that is staging in or out have come, once they have taken a second. Only the replica that moves them knows.
       required: [files, files_done, bytes]
       properties:
         files: *integer
         files_done: *integer
         bytes: {type: integer, format: int64, description: Moved so far.}
-        total_bytes: {type: integer, format: int64, description: Left out until the size of every file is known.}
     Consumption:
       type: object
       properties: {wall_time_s: *number, cpu_time_s: *number, peak_memory_bytes: *integer}
@@ -625,18 +634,19 @@ components:
         field: *field
     Control:
       type: object
-      description: Name the jobs either by `ids`, or by `owner` and `backend`, which pick those that have not ended and whose state allows the action.
+      description: Name the jobs either by `ids`, or with `owner`, `backend` or `all`, which pick those whose state allows the action. An id counts once.
       required: [action]
       properties:
         action: {type: string, enum: [cancel, suspend, resume, release, rerun, clean]}
         ids: *strings
         owner: *string
         backend: *string
+        all: {type: boolean, description: "All the caller's jobs, which for an admin is everybody's."}
     Wait:
       type: object
       required: [ids]
       properties:
-        ids: {type: array, minItems: 1, items: {type: string}}
+        ids: {type: array, minItems: 1, items: {type: string}, description: An id counts once.}
         any: {type: boolean, description: One job's end is enough.}
         timeout_s: {type: number, minimum: 0, default: 50, description: More than 50 counts as 50.}
     Waited:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridgate/federation/job"
+	"gridgate/internal/api/protocol"
 )
 
 // Serve gives a request a Trail, and logs a reply with an error's status unless its front has said why. So no endpoint
@@ -56,17 +57,11 @@ func (r *reply) refuses() bool {
 	return r.status >= http.StatusBadRequest && r.status != http.StatusRequestedRangeNotSatisfiable
 }
 
-var codes = map[int]job.Code{
-	http.StatusUnauthorized: job.Denied, http.StatusForbidden: job.Denied, http.StatusNotFound: job.NotFound, http.StatusConflict: job.WrongState,
-	http.StatusRequestEntityTooLarge: job.OverLimit, http.StatusTooManyRequests: job.OverLimit, http.StatusInsufficientStorage: job.OverLimit,
-	http.StatusNotImplemented: job.Unsupported, http.StatusServiceUnavailable: job.Closed, http.StatusInternalServerError: job.Internal,
-}
-
 func (r *reply) refusal() *job.Error {
 	if !r.refuses() {
 		return nil
 	}
-	refusal := &job.Error{Code: cmp.Or(codes[r.status], job.Invalid), Message: http.StatusText(r.status)}
+	refusal := &job.Error{Code: protocol.CodeOf(r.status), Message: http.StatusText(r.status)}
 	if strings.HasPrefix(r.Header().Get("Content-Type"), "text/plain") {
 		refusal.Message = cmp.Or(strings.TrimSpace(string(r.start)), refusal.Message)
 	} else {

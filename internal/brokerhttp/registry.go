@@ -15,6 +15,7 @@ import (
 	"gridgate/bes/protocol"
 	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/httpjson"
 )
 
 const (
@@ -53,7 +54,7 @@ func (r *Registry) Announce(next http.Handler) http.Handler {
 func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if request.Method != http.MethodGet && request.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
-		reply(w, http.StatusMethodNotAllowed, job.Errorf(job.Invalid, "the list of brokers can only be read"))
+		httpjson.Reply(w, http.StatusMethodNotAllowed, job.Errorf(job.Invalid, "the list of brokers can only be read"))
 		return
 	}
 	registry := protocol.Registry{ID: r.ID}
@@ -62,7 +63,7 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		first := (r.turn.Add(1) - 1) % uint64(len(live))
 		registry.Brokers = slices.Concat(live[first:], live[:first])
 	}
-	reply(w, http.StatusOK, registry)
+	httpjson.Reply(w, http.StatusOK, registry)
 }
 
 func (r *Registry) live(ctx context.Context) []string {

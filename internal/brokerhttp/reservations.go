@@ -16,13 +16,11 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
+	"gridgate/internal/api/protocol"
+	"gridgate/internal/httpjson"
 )
 
-const (
-	// longestWait keeps a reply within the patience of clients and of the proxies on their way.
-	longestWait   = 50 * time.Second
-	maxOrderBytes = 1 << 20
-)
+const maxOrderBytes = 1 << 20
 
 // Reservations serves /reservations, /availability and /barriers.
 type Reservations struct {
@@ -34,8 +32,8 @@ type Reservations struct {
 // Route adds the paths to a router.
 func (s *Reservations) Route(router *mux.Router) {
 	const one, command = "/reservations/{id}", "/reservations/{id}/commands/{command}"
-	router.Handle("/availability", signedIn(s, s.availability)).Methods(http.MethodGet)
-	router.Handle("/reservations", signedIn(s, s.list)).Methods(http.MethodGet)
+	router.Handle("/availability", signedIn(s, s.Availability)).Methods(http.MethodGet)
+	router.Handle("/reservations", signedIn(s, s.List)).Methods(http.MethodGet)
 	router.Handle(one, signedIn(s, s.get)).Methods(http.MethodGet)
 	router.Handle(command, signedIn(s, s.get)).Methods(http.MethodGet)
 	router.Handle(command, signedIn(s, s.order)).Methods(http.MethodPut)
@@ -46,14 +44,14 @@ func (s *Reservations) Route(router *mux.Router) {
 
 func signedIn[T any](s *Reservations, answer func(*http.Request, certs.Identity) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		who, admitted := admit(w, r, s.Auth)
+		who, admitted := httpjson.Admit(w, r, s.Auth.Request)
 		if !admitted {
 			return
 		}
 		if body, err := answer(r, who); err != nil {
-			refuse(w, r, s.Log, err)
+			httpjson.Refuse(w, r, s.Log, err)
 		} else {
-			reply(w, http.StatusOK, body)
+			httpjson.Reply(w, http.StatusOK, body)
 		}
 	}
 }
@@ -62,7 +60,8 @@ func idsOf(r *http.Request) (id, command job.ID) {
 	return job.ID(mux.Vars(r)["id"]), job.ID(mux.Vars(r)["command"])
 }
 
-func (s *Reservations) availability(r *http.Request, who certs.Identity) ([]reservation.Timeline, error) {
+// Availability answers /availability.
+func (s *Reservations) Availability(r *http.Request, who certs.Identity) ([]reservation.Timeline, error) {
 	var window reservation.Window
 	for name, into := range map[string]*time.Time{"start": &window.Start, "end": &window.End} {
 		if text := r.URL.Query().Get(name); text != "" && into.UnmarshalText([]byte(text)) != nil {
@@ -72,7 +71,8 @@ func (s *Reservations) availability(r *http.Request, who certs.Identity) ([]rese
 	return s.Federation.Availability(r.Context(), who, r.URL.Query().Get("queue"), window)
 }
 
-func (s *Reservations) list(r *http.Request, who certs.Identity) ([]*reservation.Reservation, error) {
+// List answers /reservations.
+func (s *Reservations) List(r *http.Request, who certs.Identity) ([]*reservation.Reservation, error) {
 	all := []*reservation.Reservation{}
 	for one, err := range s.Federation.Reservations(r.Context(), who) {
 		if err != nil {
@@ -91,7 +91,7 @@ func (s *Reservations) get(r *http.Request, who certs.Identity) (*reservation.Re
 }
 
 func (s *Reservations) await(r *http.Request, who certs.Identity, until func(*reservation.Command) bool) (*reservation.Reservation, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
+	ctx, cancel := context.WithTimeout(r.Context(), protocol.LongestWait)
 	defer cancel()
 	id, command := idsOf(r)
 	latest, err := s.Federation.AwaitReservation(ctx, who, id, func(now *reservation.Reservation) bool {
@@ -134,21 +134,21 @@ func (s *Reservations) decide(r *http.Request, who certs.Identity) (*reservation
 func (s *Reservations) decision(w http.ResponseWriter, r *http.Request) {
 	id, _ := idsOf(r)
 	if verdict, err := s.Federation.Decision(r.Context(), id, mux.Vars(r)["try"], r.URL.Query().Get("pass")); err != nil {
-		refuse(w, r, s.Log, err)
+		httpjson.Refuse(w, r, s.Log, err)
 	} else {
-		reply(w, http.StatusOK, verdict)
+		httpjson.Reply(w, http.StatusOK, verdict)
 	}
 }
 
 // arrive answers a shell script, so in plain text.
 func (s *Reservations) arrive(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
+	ctx, cancel := context.WithTimeout(r.Context(), protocol.LongestWait)
 	defer cancel()
 	id, _ := idsOf(r)
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	switch hosts, err := s.Federation.Arrive(ctx, id, r.URL.Query().Get("pass"), r.URL.Query().Get("host")); {
 	case err != nil:
-		http.Error(w, job.AsError(err).Message, cmp.Or(statuses[job.AsError(err).Code], http.StatusInternalServerError))
+		http.Error(w, job.AsError(err).Message, httpjson.StatusOf(err))
 	case hosts == nil:
 		w.WriteHeader(http.StatusAccepted)
 	default:

@@ -5,6 +5,7 @@ import (
 
 	"gridgate/certs"
 	"gridgate/federation/job"
+	"gridgate/internal/httpjson"
 	"gridgate/internal/usage"
 )
 
@@ -17,12 +18,12 @@ type Usage struct {
 func (u *Usage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet {
 		w.Header().Set("Allow", "GET")
-		reply(w, http.StatusMethodNotAllowed, job.Errorf(job.Invalid, "GET a report of your usage here"))
+		httpjson.Reply(w, http.StatusMethodNotAllowed, job.Errorf(job.Invalid, "GET a report of your usage here"))
 		return
 	}
-	if who, admitted := admit(w, r, u.Auth); admitted {
+	if who, admitted := httpjson.Admit(w, r, u.Auth.Request); admitted {
 		if err := u.Serve(w, r, who); err != nil {
-			refuse(w, r, u.Log.With("who", who.Name), err)
+			httpjson.Refuse(w, r, u.Log.With("who", who.Name), err)
 		}
 	}
 }

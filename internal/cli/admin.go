@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -92,10 +91,10 @@ func (c *adminCall) cancel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := printJobs(c.out, result.Jobs, c.asJSON); err != nil || len(result.Refusals) == 0 {
+	if err := printJobs(c.out, result.Jobs, c.asJSON); err != nil {
 		return err
 	}
-	return errors.New(strings.Join(result.Refusals, "\n"))
+	return result.Err()
 }
 
 func (c *adminCall) job(ctx context.Context) error {

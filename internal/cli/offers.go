@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gridgate/federation/job"
+	"gridgate/internal/api"
 	"gridgate/translators"
 )
 
@@ -57,7 +58,7 @@ func (c *siteCall) readInquiry(wishes wishFlags, array *arrayFlags) (*etree.Elem
 		return nil, fmt.Errorf("offers are for one job, and %s has %d", c.args[0], len(description.Specs))
 	}
 	spec := &description.Specs[0]
-	withoutGASS(spec)
+	api.WithoutGASS(description)
 	translators.TakeUploads(spec)
 	translators.TakeDownloads(spec)
 	err = wishes.apply(spec)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"gridgate/bes/client"
 	"gridgate/federation/job"
+	"gridgate/internal/api"
 	"gridgate/translators"
 )
 
@@ -108,10 +108,8 @@ func (c *siteCall) readParcels(options submitOptions) ([]*parcel, error) {
 		if err != nil {
 			return nil, err
 		}
+		api.WithoutGASS(description)
 		for _, spec := range description.Specs {
-			if description.Language == translators.RSL {
-				withoutGASS(&spec)
-			}
 			if err := options.wishes.apply(&spec); err != nil {
 				return nil, err
 			}
@@ -138,26 +136,12 @@ func (c *siteCall) readParcels(options submitOptions) ([]*parcel, error) {
 	return parcels, nil
 }
 
-// tie names a multi-job after the key, if there is one, so that a repeat completes it.
 func (o *submitOptions) tie(specs []*job.Spec) error {
 	if len(specs) > 1 && len(*o.wishes["Together"]) > 0 {
 		return usageError("--together gives one job its place, and there are %d", len(specs))
 	}
-	var name string
-	if i := slices.IndexFunc(specs, func(spec *job.Spec) bool { return spec.Wishes.Reservation != "" }); i >= 0 && o.key != "" {
-		name = fmt.Sprintf("%.16x", sha256.Sum256([]byte(string(specs[i].Wishes.Reservation)+" "+o.key)))
-	}
-	job.StartTogether(name, specs)
+	api.StartTogether(o.key, specs)
 	return nil
-}
-
-// withoutGASS reads RSL's https URLs as web servers. Only a GRAM client runs a GASS server.
-func withoutGASS(spec *job.Spec) {
-	for _, transfers := range [][]job.Transfer{spec.StageIn, spec.StageOut} {
-		for i := range transfers {
-			transfers[i].GASS = false
-		}
-	}
 }
 
 func (c *siteCall) awaitAll(ctx context.Context, parcels []*parcel) (outcome error) {

@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"federation/job", "federation/reservation", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "arc/adl", "internal/checksum", "internal/duration", "internal/xmlpath", "internal/wsdl", "internal/codec", "internal/crashpoint", "internal/secret", "internal/spool", "internal/outbound", "internal/overload", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/myproxy", "internal/testbed"},
 	{"translators", "internal/api/protocol", "drmaa", "internal/load", "internal/broker", "internal/guard", "internal/usage", "internal/audit", "arc/client", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
 	{"federation"},
-	{"internal/staging", "internal/files", "internal/wsrfhost", "internal/brokerhttp", "internal/reservationws", "internal/info", "internal/metrics"},
+	{"internal/staging", "internal/files", "internal/wsrfhost", "internal/brokerhttp", "internal/httpjson", "internal/reservationws", "internal/info", "internal/metrics"},
 	{"federation/adapters", "bes", "gram", "gram/ws", "arc", "internal/api", "internal/fedtest"},
 	{"internal/config", "internal/server", "internal/admin", "internal/cli", "internal/e2e", "cmd"},
 }

@@ -11,12 +11,14 @@ import (
 
 // Dialect is how one protocol answers for a session directory.
 type Dialect struct {
-	// List answers for a folder.
+	// List answers for a folder. The default is JSON.
 	List func([]Entry) error
 	// Describe answers for a file, in place of its content. It may be nil.
 	Describe func(Entry) error
 	// Stored is the status of an upload that has arrived.
 	Stored int
+	// Refuse answers in place of a line of plain text. It may be nil.
+	Refuse func(status int, reason string)
 }
 
 // Disarm keeps a browser from running what a job has written as this site's own.

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"gridgate/federation/job"
+	"gridgate/internal/api/protocol"
 	"gridgate/internal/runas"
 )
 
@@ -48,7 +49,7 @@ var fileFaults = []struct {
 }
 
 func (h *Handler) refuse(c *call, err error) {
-	r := explain(c, err)
+	r := explain(c.request.Method, c.name, err)
 	switch {
 	case r != nil:
 		h.Log.Debug("a file request was refused", "job", c.id, "status", r.status, "reason", r.message)
@@ -58,11 +59,23 @@ func (h *Handler) refuse(c *call, err error) {
 		h.Log.Error("a file request failed", "job", c.id, "path", c.name, "error", err)
 		r = refusef(http.StatusInternalServerError, "%v", job.AsError(err))
 	}
-	http.Error(c, r.message, r.status)
+	if c.dialect.Refuse != nil {
+		c.dialect.Refuse(r.status, r.message)
+	} else {
+		http.Error(c, r.message, r.status)
+	}
+}
+
+// Explain makes a *job.Error of a failure to read a job's file, unless the fault is the gateway's own.
+func Explain(name string, err error) error {
+	if r := explain(http.MethodGet, name, err); r != nil {
+		return job.Errorf(protocol.CodeOf(r.status), "%s", r.message)
+	}
+	return err
 }
 
 // explain is nil for a fault of the gateway's own.
-func explain(c *call, err error) *refusal {
+func explain(method, name string, err error) *refusal {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r
 	}
@@ -73,10 +86,10 @@ func explain(c *call, err error) *refusal {
 		if !errors.Is(err, fault.cause) {
 			continue
 		}
-		if c.request.Method == http.MethodPut {
-			return refusef(fault.put, "%q %s", c.name, fault.text)
+		if method == http.MethodPut {
+			return refusef(fault.put, "%q %s", name, fault.text)
 		}
-		return refusef(fault.get, "%q %s", c.name, fault.text)
+		return refusef(fault.get, "%q %s", name, fault.text)
 	}
 	return nil
 }

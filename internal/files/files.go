@@ -73,7 +73,6 @@ func (c *call) pathIn(w *federation.Workspace) runas.Path {
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{ResponseWriter: w, request: r, dialect: Dialect{Stored: http.StatusCreated}}
-	c.dialect.List = func(entries []Entry) error { return sendListing(c, entries) }
 	Disarm(w)
 	if err := h.serve(c); err != nil {
 		h.refuse(c, err)

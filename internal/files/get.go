@@ -40,7 +40,7 @@ func (h *Handler) get(c *call) error {
 	case errors.Is(err, syscall.EISDIR):
 		return list(c, w)
 	case errors.Is(err, fs.ErrNotExist) && c.name == ".": // the directory is made when first needed
-		return c.dialect.List([]Entry{})
+		return c.sendListing([]Entry{})
 	case err != nil:
 		return err
 	}
@@ -69,7 +69,7 @@ func list(c *call, w *federation.Workspace) error {
 	for i, e := range found {
 		entries[i] = describe(ctx, w, c.name, e)
 	}
-	return c.dialect.List(entries)
+	return c.sendListing(entries)
 }
 
 func describe(ctx context.Context, w *federation.Workspace, folder string, e runas.Entry) Entry {
@@ -89,7 +89,10 @@ func describe(ctx context.Context, w *federation.Workspace, folder string, e run
 	return out
 }
 
-func sendListing(c *call, entries []Entry) error {
+func (c *call) sendListing(entries []Entry) error {
+	if c.dialect.List != nil {
+		return c.dialect.List(entries)
+	}
 	body, err := json.Marshal(entries)
 	if err != nil {
 		return err

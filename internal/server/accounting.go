@@ -21,6 +21,8 @@ func frontOf(path string) string {
 	switch {
 	case strings.HasPrefix(path, "/jobs/"):
 		return "files"
+	case strings.HasPrefix(path, "/api/"):
+		return "api"
 	case arc.Serves(path):
 		return "arc"
 	case bes.Serves(path):

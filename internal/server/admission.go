@@ -28,7 +28,7 @@ func gateFor(l config.Limits, old *generation) *overload.Gate {
 	return overload.NewGate(limits)
 }
 
-var filePath = regexp.MustCompile(`^/+(jobs/|arex/+rest/+[^/]+/+jobs/+[^/]+/+session)`)
+var filePath = regexp.MustCompile(`^/+(jobs/|api/v1/jobs/[^/]+/files/|arex/+rest/+[^/]+/+jobs/+[^/]+/+session)`)
 
 // isFilePath is true where a PUT streams to a file, under limits.staged_bytes. Most requests are spared the pattern.
 func isFilePath(path string) bool {

@@ -48,6 +48,7 @@ type generation struct {
 	directory *directory.Server
 	gate      *overload.Gate
 	https     http.Handler
+	localAPI  http.Handler
 	gram      *gram.Server
 	gramSite  *gram.Site
 }

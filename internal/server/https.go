@@ -47,11 +47,12 @@ func (s *Server) routes(g *generation) http.Handler {
 	router := mux.NewRouter().SkipClean(true)
 	sessions := files.NewHandler(files.Options{Federation: s.federation, Auth: g.auth, MaxBytes: int64(g.config.Limits.StagedBytes), Log: s.log})
 	router.PathPrefix("/jobs/").Handler(sessions)
+	s.routeAPI(router, g, sessions)
 	s.routeARC(router, g, sessions)
 	s.routeWSRF(router, g)
 	s.routeBES(router, g)
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "there is nothing at this path: BES is at /bes, ARC REST at /arex, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
+		http.Error(w, "there is nothing at this path: the JSON API is at /api/v1, BES at /bes, ARC REST at /arex, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
 	})
 	return s.withBroker(router, g)
 }

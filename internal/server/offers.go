@@ -24,10 +24,7 @@ func (s *Server) withBroker(router *mux.Router, g *generation) http.Handler {
 		registry.Others = append(registry.Others, strings.TrimRight(address, "/"))
 	}
 	router.Handle(protocol.RegistryPath, registry)
-	router.Handle("/offers", &brokerhttp.Offers{
-		Federation: s.federation, Auth: g.auth, Log: s.log,
-		MaxBytes: int64(min(cfg.Limits.BodyBytes, cfg.Limits.DescriptionBytes)), Nesting: cfg.Limits.Nesting,
-	})
+	router.Handle("/offers", &brokerhttp.Offers{Federation: s.federation, Auth: g.auth, Limits: descriptionLimits(&cfg.Limits), Log: s.log})
 	router.Handle("/usage", &brokerhttp.Usage{Reporter: s.reporter(g), Auth: g.auth})
 	(&brokerhttp.Reservations{Federation: s.federation, Auth: g.auth, Log: s.log}).Route(router)
 	return registry.Announce(router)

@@ -16,7 +16,7 @@ import (
 	"gridgate/soap/wsrf"
 )
 
-var jsonPath = regexp.MustCompile(`^/(offers|usage|brokers|reservations)(/|$)`)
+var jsonPath = regexp.MustCompile(`^/(api|offers|usage|brokers|reservations)(/|$)`)
 
 // turnAway refuses a request that its front has not seen, in that front's form.
 func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, g *generation, cause error) {

@@ -23,7 +23,6 @@ import (
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
 	"gridgate/internal/store"
-	"gridgate/internal/usage"
 )
 
 // readyKeys is how many delegation keys are made ahead.
@@ -148,7 +147,7 @@ func (s *Server) serve(cfg *config.Config, jobs store.Snapshotter) {
 	s.serveLDAP()
 	s.serveOps(cfg)
 
-	verbs := admin.NewHandler(s.federation, s.whois, func() usage.Reporter { return s.reporter(s.current.Load()) }, s.log)
+	verbs := admin.NewHandler(s.serveLocalAPI)
 	admin.ServeSnapshots(verbs, jobs)
 	admins := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr = "" // a Unix socket's peer has none
@@ -156,10 +155,6 @@ func (s *Server) serve(cfg *config.Config, jobs store.Snapshotter) {
 	}))
 	admins.ConnContext = admin.NotePeer
 	s.serveHTTP(admins, s.listeners.admin)
-}
-
-func (s *Server) whois(ctx context.Context, text string) certs.Explanation {
-	return s.current.Load().auth.Whois(ctx, text)
 }
 
 // URL is the gateway's https://host:port as clients know it, or empty without that listener.

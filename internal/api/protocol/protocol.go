@@ -3,6 +3,7 @@
 package protocol
 
 import (
+	"errors"
 	"time"
 
 	"gridgate/federation/job"
@@ -13,6 +14,9 @@ const Root = "/api/v1"
 
 // LongestWait keeps a reply within the patience of clients and of the proxies on their way.
 const LongestWait = 50 * time.Second
+
+// The largest page of a search, and the most jobs that are looked at for one.
+const LargestPage, LongestScan = 1000, 20_000
 
 // The headers.
 const (
@@ -60,6 +64,15 @@ type Outcome struct {
 	Refusals []Refusal     `json:"refusals,omitempty"`
 }
 
+// Err joins the refusals, and is nil if there are none.
+func (o *Outcome) Err() error {
+	var all []error
+	for _, refusal := range o.Refusals {
+		all = append(all, &refusal.Error)
+	}
+	return errors.Join(all...)
+}
+
 // Refusal is that of one job among several.
 type Refusal struct {
 	Index int    `json:"index"`
@@ -80,12 +93,13 @@ const (
 	Clean   Action = "clean"
 )
 
-// Control acts on the jobs that are listed, or else on the unfinished ones of an owner and a backend.
+// Control acts on the jobs that are listed, or else on those of an owner and a backend, or on All.
 type Control struct {
 	Action  Action   `json:"action"`
 	IDs     []job.ID `json:"ids,omitempty"`
 	Owner   string   `json:"owner,omitempty"`
 	Backend string   `json:"backend,omitempty"`
+	All     bool     `json:"all,omitempty"`
 }
 
 // Wait asks for the end of all of some jobs, or of Any.

@@ -183,7 +183,7 @@ func TestAuditOfAdminsAndRotation(t *testing.T) {
 	s.admin("cancel", "nothing")
 	s.logs("admin", audit.Refused, `"job":"nothing"`)
 	s.admin("usage")
-	s.logs("admin", audit.Done, `"request":"usage"`)
+	s.logs("admin", audit.Done, `"request":"GET /api/v1/usage"`)
 
 	testenv.Check(t, os.Rename(s.auditFile(), s.auditFile()+".1"))
 	s.Reload()

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"gridgate/internal/admin"
+	"gridgate/internal/api/protocol"
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/e2e/traffic"
@@ -71,7 +71,7 @@ func (s *site) wake(t *testing.T, c *rig.Cluster, sleeper *rig.Gateway, backend 
 
 // view is what a sleeper's write or submit would change.
 type view struct {
-	Jobs                   []admin.Detail
+	Jobs                   []protocol.Detail
 	Records, AcceptedBelow int
 }
 

@@ -10,6 +10,7 @@ import (
 	"gridgate/federation"
 	"gridgate/federation/job"
 	"gridgate/internal/admin"
+	"gridgate/internal/api/protocol"
 	"gridgate/internal/usage"
 )
 
@@ -21,7 +22,7 @@ func (g *Gateway) admin() admin.Client {
 }
 
 // Job is a job as an admin sees it.
-func (g *Gateway) Job(id job.ID) admin.Detail {
+func (g *Gateway) Job(id job.ID) protocol.Detail {
 	g.t.Helper()
 	detail, err := g.admin().Job(context.Background(), id)
 	g.must(err)
@@ -62,7 +63,7 @@ func (g *Gateway) Site() federation.Snapshot {
 
 // Await waits until a job is in one of the states, or with none until it is final. Another final state
 // fails the test.
-func (g *Gateway) Await(id job.ID, states ...job.State) (detail admin.Detail) {
+func (g *Gateway) Await(id job.ID, states ...job.State) (detail protocol.Detail) {
 	g.t.Helper()
 	g.Until(fmt.Sprintf("job %s to be %s", id, states), func() bool {
 		detail = g.Job(id)
