@@ -98,13 +98,13 @@ func (h *handler) openStream(ctx context.Context, c *call) (*printed, error) {
 	return &printed{w.Job.State, file, info.Size()}, nil
 }
 
-// awaitStream returns once there is something past an offset, or the job has ended, or the time is up.
+// awaitStream returns once there is something past an offset, or the file has shrunk, or the job has ended, or the time is up.
 func (h *handler) awaitStream(ctx context.Context, c *call, offset int64, timeout float64) (*printed, error) {
 	waiting, cancel := patience(ctx, timeout)
 	defer cancel()
 	for pause := firstLook; ; pause = min(2*pause, slowestLook) {
 		p, err := h.openStream(context.WithoutCancel(ctx), c)
-		if err != nil || p.startOf(offset) < p.size || p.state.Final() || waiting.Err() != nil {
+		if err != nil || p.startOf(offset) < max(p.size, offset) || p.state.Final() || waiting.Err() != nil {
 			return p, err
 		}
 		p.close()

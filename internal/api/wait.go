@@ -10,6 +10,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation/job"
 	"gridgate/internal/api/protocol"
+	"gridgate/internal/audit"
 )
 
 func hasEnded(j *job.Job) bool { return j.State.Final() }
@@ -88,6 +89,7 @@ func (h *handler) changes(ctx context.Context, c *call) (protocol.Changes, error
 	}
 	waiting, cancel := patience(ctx, timeout)
 	defer cancel()
+	audit.From(ctx).Waits()
 	news, err := h.Federation.Changes(waiting, c.who, uint64(cursor))
 	if news.Unknown && ranOut(waiting, err) { // the time was too short even to learn where the feed stands
 		news, err = h.Federation.Changes(ctx, c.who, 0)
