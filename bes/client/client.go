@@ -125,6 +125,19 @@ func (c *Client) call(ctx context.Context, operation protocol.Operation, body *e
 	return reply.Body, nil
 }
 
+// Do sends a gridgate a request that is safe to repeat, with the client's credential. Its URL has only a path and a query.
+func (c *Client) Do(request *http.Request) (*http.Response, error) {
+	address, err := url.Parse(c.base() + request.URL.RequestURI())
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	if request.URL = address; c.login != nil {
+		request.SetBasicAuth(c.login.Username, c.login.Password)
+	}
+	return c.send(request, true)
+}
+
 func (c *Client) send(request *http.Request, repeatable bool) (*http.Response, error) {
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)

@@ -79,14 +79,12 @@ func (c *Client) untilCommand(
 
 // callJSON is for requests that are safe to repeat. A site with no such path gives errors.ErrUnsupported.
 func callJSON[T any](ctx context.Context, c *Client, method, path string, body []byte) (result T, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.base()+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, path, bytes.NewReader(body))
 	if err != nil {
 		return result, err
 	}
-	if request.Header.Set("Content-Type", "application/json"); c.login != nil {
-		request.SetBasicAuth(c.login.Username, c.login.Password)
-	}
-	response, err := c.send(request, true)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := c.Do(request)
 	if err != nil {
 		return result, err
 	}

@@ -13,14 +13,11 @@ import (
 
 // Usage opens the report that a gridgate's /usage gives for a query.
 func (c *Client) Usage(ctx context.Context, query url.Values) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base()+"/usage?"+query.Encode(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "/usage?"+query.Encode(), nil)
 	if err != nil {
 		return nil, err
 	}
-	if c.login != nil {
-		request.SetBasicAuth(c.login.Username, c.login.Password)
-	}
-	response, err := c.send(request, true)
+	response, err := c.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ import (
 
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
-		runCommand(), submitCommand(), listCommand(), statusCommand(), cancelCommand(), getCommand(), cleanCommand(),
+		runCommand(), submitCommand(), listCommand(), statusCommand(), logsCommand(), cancelCommand(), getCommand(), cleanCommand(),
 		rerunCommand(), renewCommand(), offersCommand(), reserveCommand(), reservationCommand(), availabilityCommand(),
 		usageCommand(), infoCommand(), translateCommand(), benchCommand(),
 	}

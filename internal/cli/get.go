@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -60,7 +61,7 @@ func (c *siteCall) get(ctx context.Context, folder, file string) error {
 			continue
 		}
 		if file != "" {
-			_, err = c.Download(ctx, client.Activity(j.ID), file, 0, c.out)
+			err = c.download(ctx, client.Activity(j.ID), file, c.out)
 		} else {
 			saved := &fetched{ID: j.ID, Folder: filepath.Join(folder, name), Files: []string{}}
 			all, err = append(all, saved), c.saveFolder(ctx, saved, ".")
@@ -120,9 +121,25 @@ func (c *siteCall) save(ctx context.Context, activity client.Activity, name, loc
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = c.Download(ctx, activity, name, 0, draft)
-	if err := errors.Join(err, draft.Close()); err != nil {
+	if err := errors.Join(c.download(ctx, activity, name, draft), draft.Close()); err != nil {
 		return fmt.Errorf("fetching %q: %w", name, err)
 	}
 	return os.Rename(draft.Name(), local)
+}
+
+// download shows its progress, unless the file itself goes to the terminal.
+func (c *siteCall) download(ctx context.Context, activity client.Activity, name string, to io.Writer) error {
+	meter := newTransferMeter(c.progress, name, func() int64 {
+		files, _ := c.Files(ctx, activity, path.Dir(name)) // the meter does without a size
+		if i := slices.IndexFunc(files, func(file client.File) bool { return file.Name == path.Base(name) }); i >= 0 {
+			return files[i].Size
+		}
+		return -1
+	})
+	defer meter.end()
+	if !isTerminal(to) {
+		to = io.MultiWriter(to, meter)
+	}
+	_, err := c.Download(ctx, activity, name, 0, to)
+	return err
 }

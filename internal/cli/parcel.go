@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -28,6 +29,8 @@ type parcel struct {
 	swept *sweptFiles
 	// redirected says that an output had a relative URL, which a site cannot deliver to.
 	redirected bool
+	// staged says that the site moves files for it.
+	staged bool
 	// multiJob names those that it starts together with.
 	multiJob string
 	activity client.Activity
@@ -62,6 +65,7 @@ func newParcel(spec job.Spec, folder string) (p *parcel, err error) {
 	if p.redirected = !slices.Equal(given.StageOut, spec.StageOut); spec.Sweep != nil {
 		p.swept = &sweptFiles{spec: given, sent: spec, folder: folder}
 	}
+	p.staged = slices.ContainsFunc(slices.Concat(spec.StageIn, spec.StageOut), func(t job.Transfer) bool { return t.URL != "" })
 	p.definition, p.extensions = translators.ToJSDL(&spec)
 	return p, p.checkUploads()
 }
@@ -153,7 +157,9 @@ func (c *siteCall) upload(ctx context.Context, activity client.Activity, upload 
 		return err
 	}
 	defer file.Close()
-	return c.Upload(ctx, activity, upload.Path, file, size)
+	meter := newTransferMeter(c.progress, upload.Path, func() int64 { return size })
+	defer meter.end()
+	return c.Upload(ctx, activity, upload.Path, io.TeeReader(file, meter), size)
 }
 
 // abandon cancels a job even after an interrupt.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gridgate/federation/job"
 )
 
@@ -16,7 +18,7 @@ const (
 	lineInterval = 10 * time.Second
 )
 
-// progressBar shows how far a sweep or a benchmark has come.
+// progressBar shows how far a sweep, a transfer or a benchmark has come.
 type progressBar struct {
 	to      io.Writer
 	redraws bool
@@ -25,18 +27,27 @@ type progressBar struct {
 }
 
 func newProgressBar(to io.Writer) *progressBar {
-	bar := &progressBar{to: to}
-	if file, isFile := to.(*os.File); isFile && os.Getenv("TERM") != "dumb" {
-		info, err := file.Stat()
-		bar.redraws = err == nil && info.Mode()&os.ModeCharDevice != 0
-	}
-	return bar
+	return &progressBar{to: to, redraws: isTerminal(to) && os.Getenv("TERM") != "dumb"}
 }
 
-// show passes over a job that is no sweep.
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	if !isFile {
+		return false
+	}
+	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+	return err == nil
+}
+
+// show draws a sweep, or a job whose files have been long on their way.
 func (b *progressBar) show(summary job.Summary, now time.Time) {
-	if summary.Sweep != nil {
+	switch {
+	case summary.Sweep != nil:
 		b.draw(barOf(summary.Sweep), summary.State.Final(), now)
+	case (summary.State == job.StagingIn || summary.State == job.StagingOut) && summary.Reason != "":
+		b.draw(fmt.Sprintf("%s: %s", summary.State, printable(summary.Reason)), false, now)
+	default:
+		b.end()
 	}
 }
 
@@ -58,12 +69,17 @@ func (b *progressBar) end() {
 	if b.redraws && b.shown != "" {
 		fmt.Fprintln(b.to)
 	}
+	b.shown = ""
+}
+
+func gauge(done, total int64) string {
+	filled := int(min(max(barWidth*done/max(total, 1), 0), barWidth))
+	return "[" + strings.Repeat("#", filled) + strings.Repeat("-", barWidth-filled) + "]"
 }
 
 func barOf(t *job.Tally) string {
 	ended := t.Succeeded + t.Failed + t.Cancelled
-	filled := int(min(max(barWidth*ended/max(t.Total, 1), 0), barWidth))
-	line := fmt.Sprintf("[%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), ended, t.Total)
+	line := fmt.Sprintf("%s %d/%d", gauge(ended, t.Total), ended, t.Total)
 	for i, count := range []int64{t.Running, t.Failed, t.Cancelled} {
 		if count > 0 {
 			line += fmt.Sprintf(", %d %s", count, []string{"running", "failed", "cancelled"}[i])

@@ -110,13 +110,17 @@ func (c *siteCall) run(ctx context.Context, options *runOptions) error {
 	if c.asJSON {
 		streams[0].to, streams[1].to = &stdout, &stderr
 	}
+	bar := newProgressBar(c.progress)
 	summary, err := c.follow(ctx, p.activity, outputInterval, func(latest job.Summary) error {
+		if bar.redraws { // elsewhere it would end up among the job's own errors
+			bar.show(latest, time.Now())
+		}
 		if latest.State != job.Running && !latest.State.Final() {
 			return nil
 		}
 		return c.relay(ctx, p.activity, streams)
 	})
-	switch {
+	switch bar.end(); {
 	case ctx.Err() != nil:
 		c.abandon(ctx, p.activity)
 		return exitStatus(exitFailed)

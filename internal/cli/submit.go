@@ -147,7 +147,7 @@ func (o *submitOptions) tie(specs []*job.Spec) error {
 func (c *siteCall) awaitAll(ctx context.Context, parcels []*parcel) (outcome error) {
 	for _, p := range parcels {
 		bar, interval := newProgressBar(c.progress), time.Minute
-		if p.swept != nil {
+		if p.swept != nil || p.staged {
 			interval = outputInterval
 		}
 		summary, err := c.follow(ctx, p.activity, interval, func(latest job.Summary) error {
@@ -162,7 +162,7 @@ func (c *siteCall) awaitAll(ctx context.Context, parcels []*parcel) (outcome err
 		} else if err := printJSON(c.out, summary); err != nil {
 			return err
 		}
-		if summary.State != job.Finished || summary.ExitCode != nil && *summary.ExitCode != 0 {
+		if !succeeded(summary) {
 			outcome = exitStatus(exitFailed)
 		}
 		if complete, err := c.fetchOutputs(ctx, p, summary); err != nil {
