@@ -7,7 +7,7 @@ import "gridgate/soap"
 // The namespaces of ADL, and of NorduGrid's extensions.
 var (
 	Namespace = soap.Namespace{Prefix: "adl", URI: "http://www.eu-emi.eu/es/2010/12/adl"}
-	NorduGrid = soap.Namespace{Prefix: "ng", URI: "http://www.nordugrid.org/es/2011/12/nordugrid-adl"}
+	norduGrid = soap.Namespace{Prefix: "ng", URI: "http://www.nordugrid.org/es/2011/12/nordugrid-adl"}
 )
 
 // Description is one job. A zero field was left out. Times are in seconds, and sizes in bytes.

@@ -73,10 +73,10 @@ func (d *Description) writeApplication(e *etree.Element) {
 		addPair(e, "Environment", v.Name, v.Value)
 	}
 	addNumber(Namespace, e, "WipeTime", d.Lifetime)
-	if addText(NorduGrid, e, "LoggingDirectory", d.LogDirectory); d.Reruns != nil {
-		NorduGrid.AddText(e, "Rerun", strconv.FormatInt(*d.Reruns, 10))
+	if addText(norduGrid, e, "LoggingDirectory", d.LogDirectory); d.Reruns != nil {
+		norduGrid.AddText(e, "Rerun", strconv.FormatInt(*d.Reruns, 10))
 	}
-	addNumber(NorduGrid, e, "Priority", d.Priority)
+	addNumber(norduGrid, e, "Priority", d.Priority)
 }
 
 func (d *Description) writeResources(e *etree.Element) {
@@ -117,7 +117,7 @@ func (d *Description) writeStaging(e *etree.Element) {
 	for _, output := range d.Outputs {
 		output.write(e, "OutputFile", "Target")
 	}
-	addText(NorduGrid, e, "DelegationID", d.Delegation)
+	addText(norduGrid, e, "DelegationID", d.Delegation)
 }
 
 func (f *File) write(parent *etree.Element, tag, end string) *etree.Element {

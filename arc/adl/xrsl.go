@@ -23,8 +23,8 @@ const (
 	AtServer Side = true
 )
 
-// ClientFile starts the URL of a file on the client's machine. Its path follows as it is, relative or absolute.
-const ClientFile = "file://./"
+// clientFile starts the URL of a file on the client's machine. Its path follows as it is, relative or absolute.
+const clientFile = "file://./"
 
 const megabyte = 1 << 20
 
@@ -212,7 +212,7 @@ func (r *xrslReader) files(inputs bool) (files []File) {
 		case strings.Contains(source, "://") && (!isFileURL || !inputs):
 			file.SetURL(source)
 		case r.side == AtClient && local != "":
-			file.URL = ClientFile + local
+			file.URL = clientFile + local
 		case inputs && uploadNote.MatchString(source) && strings.Contains(source, "."):
 			file.SetOption("checksum=cksum:" + uploadNote.FindStringSubmatch(source)[1])
 		}

@@ -90,7 +90,7 @@ func (w *xrslWriter) files(attribute string, files []File) {
 	var entries []rsl.Value
 	var executables []string
 	for _, file := range files {
-		entry := []string{file.Name, strings.TrimPrefix(file.URL, ClientFile)}
+		entry := []string{file.Name, strings.TrimPrefix(file.URL, clientFile)}
 		for _, name := range slices.Sorted(maps.Keys(file.Options)) {
 			entry = append(entry, name+"="+file.Options[name])
 		}

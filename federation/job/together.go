@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// MaxParts bounds a multi-job that starts together.
-const MaxParts = 1000
+// maxParts bounds a multi-job that starts together.
+const maxParts = 1000
 
 // Together is a job's place in a multi-job. Name is its owner's choice, and Part counts from 1.
 type Together struct {
@@ -20,13 +20,13 @@ type Together struct {
 
 var (
 	togetherForm = regexp.MustCompile(`^([A-Za-z0-9_.-]{1,64}) +([0-9]{1,9}) */ *([0-9]{1,9})$`)
-	errTogether  = fmt.Errorf("together needs a name, and a part of at most %d, such as run7 2/3", MaxParts)
+	errTogether  = fmt.Errorf("together needs a name, and a part of at most %d, such as run7 2/3", maxParts)
 )
 
 func (t Together) String() string { return fmt.Sprintf("%s %d/%d", t.Name, t.Part, t.Parts) }
 
 func (t Together) isValid() bool {
-	return togetherForm.MatchString(t.String()) && t.Part >= 1 && t.Part <= t.Parts && t.Parts <= MaxParts
+	return togetherForm.MatchString(t.String()) && t.Part >= 1 && t.Part <= t.Parts && t.Parts <= maxParts
 }
 
 func (w *Wishes) readTogether(text string) error {

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// MaxPriority bounds a job's priority on either side of zero.
-const MaxPriority = 100
+// maxPriority bounds a job's priority on either side of zero.
+const maxPriority = 100
 
 // Wishes steer where and when a job runs.
 type Wishes struct {
@@ -208,8 +208,8 @@ func (w *Wishes) readCheckpoints(text string) error {
 func (w *Wishes) validate() error {
 	const mostAfter, mostTerms = 1000, 100
 	switch {
-	case w.Priority < -MaxPriority || w.Priority > MaxPriority:
-		return fmt.Errorf("the priority is %d, and must be from %d to %d", w.Priority, -MaxPriority, MaxPriority)
+	case w.Priority < -maxPriority || w.Priority > maxPriority:
+		return fmt.Errorf("the priority is %d, and must be from %d to %d", w.Priority, -maxPriority, maxPriority)
 	case min(w.Within, w.Estimate) < 0 || max(w.Within, w.Estimate) > math.MaxInt32:
 		return errors.New("the deadline or the estimate is out of range")
 	case len(w.After) > mostAfter || len(w.Terms) > mostTerms:

@@ -30,16 +30,6 @@ type Client struct {
 	ProxyLife time.Duration
 }
 
-// Ping checks that a gatekeeper, host[:port][/service][:DN], accepts the credential and has the service.
-func (c *Client) Ping(ctx context.Context, gatekeeper string) error {
-	contact, err := protocol.ParseGatekeeper(gatekeeper)
-	if err != nil {
-		return err
-	}
-	_, err = c.askGatekeeper(ctx, contact, nil, protocol.Request{Target: "ping" + contact.Path})
-	return err
-}
-
 // Submit delegates a proxy and asks for a job. The reply's Code is OK, AwaitingCommit for a two-phase job,
 // or DryRunPassed, which has no contact.
 func (c *Client) Submit(ctx context.Context, gatekeeper string, request protocol.JobRequest) (protocol.JobReply, error) {
