@@ -28,14 +28,14 @@ func Redact(root *etree.Element) *etree.Element {
 			e.Child = nil
 			e.SetText(Mask)
 		case strings.EqualFold(e.Tag, "URI"), functions.Is(e, "Value"):
-			e.SetText(redactURI(e.Text()))
+			e.SetText(RedactURI(e.Text()))
 		}
 	})
 	return redacted
 }
 
-// redactURI masks a URI's login, and the query parameters whose names suggest a token or a signature.
-func redactURI(uri string) string {
+// RedactURI masks a URI's login, and the query parameters whose names suggest a token or a signature.
+func RedactURI(uri string) string {
 	return secretParameter.ReplaceAllString(userInfo.ReplaceAllString(uri, "${1}"+Mask+"@"), "${1}"+Mask)
 }
 
