@@ -27,8 +27,8 @@ func (c *Config) check(f *faults) {
 	if c.Replica != "" && !backendName.MatchString(c.Replica) {
 		f.add("replica", "%q must start with a letter or digit, and hold at most 63 of those, dots, hyphens and underscores", c.Replica)
 	}
-	f.oneOf("log.level", c.Log.Level, "debug", "info", "warn", "error")
-	f.oneOf("log.format", c.Log.Format, "text", "json")
+	f.oneOf("log.level", c.Log.Level, choices["log.level"]...)
+	f.oneOf("log.format", c.Log.Format, choices["log.format"]...)
 	f.atLeast("staging.transfers", int64(c.Staging.Transfers), 1)
 	f.atLeast("staging.retries", int64(c.Staging.Retries), 0)
 	f.atLeast("retry.moves", int64(c.Retry.Moves), 0)

@@ -58,6 +58,9 @@ func batchKeysBut(lacking ...string) []string {
 	return slices.DeleteFunc(slices.Clone(batchKeys), func(key string) bool { return slices.Contains(lacking, key) })
 }
 
+// IsBatch reports whether the backend is a batch system.
+func (b *Backend) IsBatch() bool { return slices.Contains(kinds[b.Type].keys, "shared_fs") }
+
 // Unshared reports whether the job's script must carry its files.
 func (c *Cluster) Unshared() bool { return c.SharedFS != nil && !*c.SharedFS }
 

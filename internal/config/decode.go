@@ -95,7 +95,7 @@ func (d *decoder) decodeMapping(parent string, node *yaml.Node, into reflect.Val
 		if pair[0].Tag == "!!merge" {
 			continue
 		}
-		key := strings.TrimPrefix(parent+"."+name, ".")
+		key := keyBelow(parent, name)
 		if d.lines[key] = pair[0].Line; seen[name] != 0 {
 			d.add(key, "this key is already set on line %d", seen[name])
 			continue
@@ -104,6 +104,8 @@ func (d *decoder) decodeMapping(parent string, node *yaml.Node, into reflect.Val
 		d.decodeEntry(key, name, value, into)
 	}
 }
+
+func keyBelow(parent, name string) string { return strings.TrimPrefix(parent+"."+name, ".") }
 
 func (d *decoder) merge(key string, sources *yaml.Node, into reflect.Value) {
 	if sources.Kind != yaml.SequenceNode {

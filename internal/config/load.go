@@ -39,7 +39,9 @@ func FindAdminSocket(path string) (string, error) {
 
 func read(path string) (*Config, *faults, error) {
 	text, err := os.ReadFile(path)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil, fmt.Errorf("%w: name the configuration with -c, or write one with `gridgate init`", err)
+	} else if err != nil {
 		return nil, nil, err
 	}
 	root, err := parse(text)

@@ -35,6 +35,9 @@ func frontOf(path string) string {
 
 // AuditReload logs how a reading of the configuration file ended.
 func (s *Server) AuditReload(ctx context.Context, err error) {
+	if err != nil { // a log that was rotated must be opened anew all the same
+		s.warnOf("the audit log was not opened anew", s.audit.Open(s.current.Load().config.Audit.File))
+	}
 	_, trail := s.audit.Begin(ctx, "signal", "")
 	if event := (audit.Event{Action: "reload"}); err != nil {
 		// The fault may quote the file, and the gateway's own log has it.

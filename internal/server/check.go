@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,7 +52,9 @@ func (c *checker) note(level Level, subject, format string, args ...any) {
 
 func (c *checker) noteAll(level Level, subject string, errs ...error) {
 	for _, err := range errs {
-		if err != nil {
+		if known, ok := errors.AsType[*mistake](err); ok {
+			c.note(level, known.key, "%s", known.message)
+		} else if err != nil {
 			c.note(level, subject, "%v", err)
 		}
 	}
@@ -67,9 +67,12 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 	c.checkFiles()
 	c.checkStore(ctx)
 	c.checkHost()
+	c.checkPorts()
+	c.noteAll(Fault, "user", checkServiceUser(cfg))
 	trust, err := certs.OpenTrust(cfg.TLS.CADir, nil)
 	if c.noteAll(Fault, "tls.ca_dir", err); err == nil {
 		c.noteAll(Warning, "tls.ca_dir", trust.Problems()...)
+		c.checkTrustExpiry(trust)
 	}
 	auth, err := certs.NewAuthenticator(trust, certs.AuthOptions{Policy: cfg.Identity})
 	if c.noteAll(Fault, "identity", err); err == nil {
@@ -101,9 +104,6 @@ func (c *checker) checkFiles() {
 			c.note(Fault, dir.key, "%s is not a folder that this account can write", existing)
 		}
 	}
-	if closed := closedToOthers(c.cfg.SessionDir); closed != "" && os.Geteuid() == 0 {
-		c.note(Fault, "session_dir", "jobs cannot reach their files through %s: run `chmod o+x` on it, or choose another folder", closed)
-	}
 	if file := c.cfg.Audit.File; file != "" && filepath.Dir(file) != c.cfg.DataDir { // which the gateway makes
 		c.noteAll(Fault, "audit.file", audit.Check(file))
 	}
@@ -112,36 +112,36 @@ func (c *checker) checkFiles() {
 	}
 }
 
-// closedToOthers names a folder on the way to path that no group and no other account may enter.
-func closedToOthers(path string) string {
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil && info.Mode()&0o011 == 0 {
-			return path
-		}
-	}
-	return ""
-}
-
 func (c *checker) checkHost() {
-	host, err := certs.LoadCredential(c.cfg.TLS.Cert, c.cfg.TLS.Key)
+	file, err := openHost(c.cfg.TLS)
 	if err != nil {
 		c.noteAll(Fault, "tls", err)
 		return
 	}
-	if expiry := host.NotAfter(); time.Now().After(expiry) {
-		c.note(Fault, "tls.cert", "the host certificate expired on %s", expiry.Format(time.DateOnly))
-	} else {
-		c.note(Sound, "tls.cert", "%s, valid until %s", host.DN(), expiry.Format(time.DateOnly))
+	host := file.Current()
+	c.note(Sound, "tls.cert", "%s, valid until %s", host.DN(), host.NotAfter().Format(time.DateOnly))
+	c.checkExpiry("tls.cert", "the host certificate", host.Chain, "get a new one from your CA")
+	if err := host.CheckHost(c.cfg.Hostname); err != nil {
+		c.note(Fault, "hostname", "%v: set hostname to a name that it carries", err)
 	}
-	c.noteAll(Fault, "hostname", host.CheckHost(c.cfg.Hostname))
 	if info, err := os.Stat(c.cfg.TLS.Key); err == nil && info.Mode()&0o004 != 0 {
 		c.note(Fault, "tls.key", "every account, and so every job, can read the host key: run `chmod o-r %s`", c.cfg.TLS.Key)
 	}
 }
 
+// checkPorts passes over those of a gateway that is running.
+func (c *checker) checkPorts() {
+	if mayBeRunning(c.cfg) {
+		return
+	}
+	var l listeners
+	defer l.close()
+	c.noteAll(Fault, "listen", l.openPorts(c.cfg.Listen)...)
+}
+
 func (c *checker) checkAccounts(mappings []certs.Mapping) {
-	if c.cfg.User != "" && !runas.UserExists(c.cfg.User) {
-		c.note(Fault, "user", "this host has no account %q", c.cfg.User)
+	if len(mappings) == 0 {
+		c.note(Warning, "identity", "nobody is mapped yet: add a line such as \"/DC=org/DC=example/CN=alice\" alice to %s", c.cfg.Identity.Gridmap)
 	}
 	if os.Geteuid() != 0 {
 		if c.cfg.AllowSameAccount {
@@ -151,27 +151,13 @@ func (c *checker) checkAccounts(mappings []certs.Mapping) {
 		}
 		return
 	}
-	holders := map[string][]string{}
-	for name, entries := range c.cfg.Identity.Pools {
-		accounts, _ := certs.ExpandPool(entries) // the configuration has been checked
-		for _, account := range accounts {
-			holders[account] = []string{"the pool " + name} // a lease holds across pools
-		}
-	}
-	for _, m := range mappings {
-		accounts := slices.Concat([]string{m.Account}, slices.Collect(maps.Values(m.Accounts)), m.OtherAccounts)
-		for _, account := range slices.Compact(slices.Sorted(slices.Values(accounts))) {
-			holders[account] = append(holders[account], m.Source)
-			if m.Many {
-				holders[account] = append(holders[account], "everyone else whom it matches")
-			}
-		}
-	}
-	delete(holders, "")
-	for _, account := range slices.Sorted(maps.Keys(holders)) {
+	holders := holdersOf(c.cfg, mappings)
+	_, err := holders.checkReach(c.cfg)
+	c.noteAll(Fault, "session_dir", err)
+	for _, account := range holders.accounts() {
 		sources := holders[account]
-		if err := runas.Vet(accountOptions(c.cfg), account); err != nil {
-			c.note(Fault, "identity", "%s: %v", sources[0], err)
+		if err := holders.vet(c.cfg, account); err != nil {
+			c.noteAll(Fault, "identity", err)
 		} else if len(sources) > 1 {
 			c.note(Warning, "identity", "%s and %s share the account %s, so they can read each other's files and proxies", sources[0], sources[1], account)
 		}
@@ -185,6 +171,7 @@ func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
 		if trust == nil && b.URL != "" {
 			continue // the trust directory's own fault is reported
 		}
+		c.checkCredentialExpiry(b.Name, b.Credential)
 		site, err := probeOnce(ctx, g, b)
 		switch {
 		case err != nil:
@@ -198,6 +185,11 @@ func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
 			c.note(Sound, "backends", "%s enforces job_limits: %s", b.Name, site.Enforcement)
 		}
 	}
+}
+
+// Survey asks a batch system on this host for its size.
+func Survey(ctx context.Context, b config.Backend) (federation.Site, error) {
+	return probeOnce(ctx, &generation{config: config.Default(), log: slog.New(slog.DiscardHandler)}, b)
 }
 
 func probeOnce(ctx context.Context, g *generation, b config.Backend) (federation.Site, error) {

@@ -64,8 +64,8 @@ func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err e
 		if g.trust, err = certs.OpenTrust(cfg.TLS.CADir, log); err != nil {
 			return nil, fmt.Errorf("tls.ca_dir: %w", err)
 		}
-		if g.host, err = certs.OpenCredential(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
-			return nil, fmt.Errorf("tls: %w", err)
+		if g.host, err = openHost(cfg.TLS); err != nil {
+			return nil, err
 		}
 	}
 	if g.auth, err = certs.NewAuthenticator(g.trust, certs.AuthOptions{

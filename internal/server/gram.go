@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -28,17 +27,13 @@ func (s *Server) notifiers(g *generation) map[string]federation.Notifier {
 	return map[string]federation.Notifier{gram.Protocol: g.gramSite, wsrfhost.Protocol: s.wsrfNotifier(g)}
 }
 
-// openUserPorts listens on the interface of the first gatekeeper address.
-func (l *listeners) openUserPorts(listen config.Listen) error {
+// userAddresses are on the interface of the first gatekeeper address.
+func userAddresses(listen config.Listen) (addresses []string) {
 	for _, port := range listen.UserPorts() {
 		host, _, _ := net.SplitHostPort(listen.GRAM[0])
-		listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
-		if err != nil {
-			return fmt.Errorf("listen.gram_user_ports: %w", err)
-		}
-		l.gramUsers = append(l.gramUsers, listener)
+		addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(port)))
 	}
-	return nil
+	return addresses
 }
 
 func (s *Server) serveGRAM() {

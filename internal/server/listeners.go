@@ -1,7 +1,7 @@
 package server
 
 import (
-	"fmt"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -13,21 +13,30 @@ import (
 
 type listeners struct{ https, gram, gramUsers, ldap, ops, admin []net.Listener }
 
-func (l *listeners) open(cfg *config.Config) error {
+// openPorts has an error for each key whose address cannot be had.
+func (l *listeners) openPorts(addresses config.Listen) (errs []error) {
 	for _, kind := range []struct {
 		key       string
 		addresses []string
 		into      *[]net.Listener
-	}{{"https", cfg.Listen.HTTPS, &l.https}, {"gram", cfg.Listen.GRAM, &l.gram}, {"ldap", cfg.Listen.LDAP, &l.ldap}, {"ops", cfg.Listen.Ops, &l.ops}} {
+	}{
+		{"https", addresses.HTTPS, &l.https}, {"gram", addresses.GRAM, &l.gram}, {"ldap", addresses.LDAP, &l.ldap}, {"ops", addresses.Ops, &l.ops},
+		{"gram_user_ports", userAddresses(addresses), &l.gramUsers},
+	} {
 		for _, address := range kind.addresses {
-			listener, err := net.Listen("tcp", address)
+			listener, err := listen("listen."+kind.key, address)
 			if err != nil {
-				return fmt.Errorf("listen.%s: %w", kind.key, err)
+				errs = append(errs, err)
+				break
 			}
 			*kind.into = append(*kind.into, listener)
 		}
 	}
-	if err := l.openUserPorts(cfg.Listen); err != nil {
+	return errs
+}
+
+func (l *listeners) open(cfg *config.Config) error {
+	if err := errors.Join(l.openPorts(cfg.Listen)...); err != nil {
 		return err
 	}
 	socket, err := admin.Listen(cfg.AdminSocket())

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,14 +76,17 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	// Jobs pass through data_dir to their session directories.
-	if err := os.MkdirAll(cfg.DataDir, 0o711); err != nil {
-		return fmt.Errorf("data_dir: %w", err)
+	if err := cmp.Or(checkServiceUser(cfg), s.vetMappings(g)); err != nil {
+		return err
 	}
+	// This comes first, since it makes the folders that jobs pass through open to them whatever the umask.
 	if s.accounts, err = runas.Start(accountOptions(cfg)); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.accounts.Close)
+	if err := os.MkdirAll(cfg.DataDir, 0o711); err != nil {
+		return fmt.Errorf("data_dir: %w", err)
+	}
 	jobs, err := openStore(ctx, cfg, s.log)
 	if err != nil {
 		return err
@@ -149,6 +153,7 @@ func (s *Server) serve(cfg *config.Config, jobs store.Snapshotter) {
 
 	verbs := admin.NewHandler(s.serveLocalAPI)
 	admin.ServeSnapshots(verbs, jobs)
+	admin.ServeProbes(verbs, s.runTestJob)
 	admins := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr = "" // a Unix socket's peer has none
 		s.audit.Serve("admin", verbs, w, r)

@@ -74,6 +74,16 @@ func lockDataDir(ctx context.Context, cfg *config.Config) (*os.File, error) {
 	return lock, nil
 }
 
+// mayBeRunning reports whether a gateway holds data_dir, or this account may not know.
+func mayBeRunning(cfg *config.Config) bool {
+	lock, err := os.Open(cfg.LockFile())
+	if err != nil {
+		return errors.Is(err, os.ErrPermission)
+	}
+	defer lock.Close()
+	return unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
+}
+
 func redisOptions(cfg *config.Store) (redis.Options, error) {
 	u, err := cfg.ParseURL()
 	if err != nil {

@@ -119,7 +119,6 @@ func TestInitWritesAGatewayThatWorks(t *testing.T) {
 	printed := g.Run(nil, rig.Gridgate, "init", dir).Stdout
 	expect(t, g.Run(nil, rig.Gridgate, "init", dir), 1, "init replaces nothing")
 	file := filepath.Join(dir, "gridgate.yaml")
-	expect(t, g.Run(nil, rig.Gridgate, "check", "-c", file), 0, "here (fork)")
 
 	port := func() string { return fmt.Sprint(":", rig.FreePort(t)) }
 	moved := strings.NewReplacer(":8443", port(), ":2119", port(), ":2170", port(), ":9119", port())
@@ -127,6 +126,7 @@ func TestInitWritesAGatewayThatWorks(t *testing.T) {
 	if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
 		t.Fatal(err)
 	}
+	expect(t, g.Run(nil, rig.Gridgate, "check", "-c", file), 0, "here (fork)")
 	_, stop := background(t, g.Command(nil, rig.Gridgate, "serve", "-c", file), "gateway ready")
 	defer stop()
 	expect(t, follow(t, g, moved.Replace(printed), "gridgate run"), 0, "hello\n")
