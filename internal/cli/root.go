@@ -28,7 +28,7 @@ func Main() {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	root := rootCommand()
+	root := Command()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -64,7 +64,8 @@ func noteStart(cmd *cobra.Command, started *bool) {
 	}
 }
 
-func rootCommand() *cobra.Command {
+// Command is the root of all commands.
+func Command() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "gridgate COMMAND",
 		Short:         "Make a federation of computing sites look like one site",
@@ -72,11 +73,12 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	needsVerb(root)
+	root.AddCommand(versionCommand())
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a gateway:", []*cobra.Command{demoCommand(), initCommand(), checkCommand(), serveCommand(), adminCommand()}},
+		{"Run a gateway:", []*cobra.Command{demoCommand(), initCommand(), checkCommand(), serveCommand(), adminCommand(), schemaCommand()}},
 		{"Use a gateway:", clientCommands()},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

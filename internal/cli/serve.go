@@ -6,19 +6,30 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"gridgate/internal/config"
 	"gridgate/internal/server"
+	"gridgate/internal/setup"
 )
 
 // defaultConfig is the name under which init writes a configuration.
 const defaultConfig = "gridgate.yaml"
 
 func configFlag(cmd *cobra.Command) *string {
-	return cmd.PersistentFlags().StringP("config", "c", defaultConfig, "the configuration `FILE`")
+	file, system := defaultConfig, filepath.Join(setup.SystemDir, defaultConfig)
+	if _, err := os.Lstat(file); err != nil {
+		if _, err := os.Lstat(system); err == nil {
+			file = system
+		}
+	}
+	flags := cmd.PersistentFlags()
+	flags.StringVarP(&file, "config", "c", file, "the configuration `FILE` (default ./"+defaultConfig+", or else "+system+")")
+	flags.Lookup("config").DefValue = ""
+	return &file
 }
 
 func serveCommand() *cobra.Command {
@@ -64,6 +75,9 @@ func serve(ctx context.Context, file string, stderr io.Writer) error {
 	}
 	defer log.Info("gateway stopped")
 	defer gateway.Close()
+	if err := tellSystemd(); err != nil {
+		log.Warn("systemd could not be told that the gateway is ready", "error", err)
+	}
 
 	go trimAfterBursts(ctx)
 	broken := make(chan error, 1)

@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"federation"},
 	{"internal/staging", "internal/files", "internal/wsrfhost", "internal/brokerhttp", "internal/httpjson", "internal/reservationws", "internal/info", "internal/metrics"},
 	{"federation/adapters", "bes", "gram", "gram/ws", "arc", "internal/api", "internal/fedtest"},
-	{"internal/config", "internal/server", "internal/admin", "internal/cli", "internal/e2e", "cmd"},
+	{"internal/config", "internal/server", "internal/admin", "internal/setup", "internal/cli", "internal/e2e", "cmd"},
 }
 
 // apart lists what a folder may not import, although the layers would allow it.
