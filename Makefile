@@ -1,13 +1,40 @@
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)
+NFPM_VERSION := v2.48.0
+NFPM := bin/nfpm-$(NFPM_VERSION)
 
-.PHONY: help build demo test race lint bench experiments gobench chaos soak fuzz
+# The tag v1.2.0 gives 1.2.0, and three commits later 1.2.0+3.gCOMMIT, which dpkg and rpm both put after it.
+COMMIT = $(shell git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null)
+DESCRIBED = $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || git log -1 --format="v0.0.0-$$(git rev-list --count HEAD)-g%h")
+VERSION ?= $(if $(COMMIT),$(shell echo $(DESCRIBED) | sed -E 's/^v//; s/-([0-9]+)-g/+\1.g/; s/-/~/g'),0.0.0)
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '$(STRIP) -X gridgate/internal/cli.release=$(VERSION) -X gridgate/internal/cli.commit=$(COMMIT)'
+ARCHES ?= amd64 arm64
+MAINTAINER ?= gridgate <gridgate@example.org>
+
+.PHONY: help build dist distcheck demo test race lint bench experiments gobench chaos soak fuzz
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## build the static binary bin/gridgate
-	CGO_ENABLED=0 go build -trimpath -o bin/gridgate ./cmd/gridgate
+	$(BUILD) -o bin/gridgate ./cmd/gridgate
+
+dist: STRIP := -s -w
+dist: export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
+dist: $(NFPM) ## build static binaries, .deb and .rpm packages in dist/; ARCHES=amd64 builds for one processor
+	rm -rf dist
+	CGO_ENABLED=0 go run -trimpath ./internal/cli/extras/write dist/extras
+	set -e; for arch in $(ARCHES); do \
+		GOOS=linux GOARCH=$$arch $(BUILD) -o dist/gridgate-linux-$$arch ./cmd/gridgate; \
+		for format in deb rpm; do \
+			ARCH=$$arch VERSION='$(VERSION)' MAINTAINER='$(MAINTAINER)' $(NFPM) package -f deploy/package/nfpm.yaml -p $$format -t dist; \
+		done; \
+	done
+	rm -r dist/extras
+	cd dist && sha256sum gridgate* >SHA256SUMS
+
+distcheck: ## install, use, upgrade and purge the .deb in dist/, as root, on a throwaway overlay of this host
+	go test -v -count 1 ./internal/e2e/install -run Package -deb $(CURDIR)/dist/gridgate_*_$$(go env GOARCH).deb
 
 demo: ## run a gateway over two sites, and jobs through it
 	go run ./cmd/gridgate demo
@@ -48,3 +75,7 @@ fuzz: ## run each fuzz target for FUZZ_TIME (5m), and stop at the first finding
 $(LINT):
 	GOBIN=$(CURDIR)/bin go install -gcflags=all=-dwarf=false -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv bin/golangci-lint $@
+
+$(NFPM):
+	GOBIN=$(CURDIR)/bin go install -gcflags=all=-dwarf=false -ldflags='-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+	mv bin/nfpm $@
