@@ -3,7 +3,6 @@ package metrics
 
 import (
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"gridgate/federation/job"
+	"gridgate/internal/usage"
 )
 
 // Metrics counts what this process does.
@@ -94,7 +94,7 @@ func (m *Metrics) JobChanged(j *job.Job) {
 	if len(j.History) == 1 {
 		m.accepted.WithLabelValues(j.Front).Inc()
 	}
-	if waited, started := waitOf(j); started {
+	if waited, started := usage.Wait(j); started {
 		m.waits.WithLabelValues(j.Backend()).Observe(waited.Seconds())
 	}
 	if j.State.Final() {
@@ -104,18 +104,4 @@ func (m *Metrics) JobChanged(j *job.Job) {
 		}
 		m.ended.WithLabelValues(string(j.State), string(reason)).Inc()
 	}
-}
-
-// waitOf reports whether a job's program started with its latest change, and how long that attempt had waited.
-func waitOf(j *job.Job) (waited time.Duration, started bool) {
-	attempt := j.Attempt()
-	if attempt == nil || !attempt.Started.Equal(j.History[len(j.History)-1].Time) {
-		return 0, false
-	}
-	for _, event := range slices.Backward(j.History) {
-		if event.State == job.Waiting {
-			return attempt.Started.Sub(event.Time), true
-		}
-	}
-	return attempt.Started.Sub(j.History[0].Time), true
 }
