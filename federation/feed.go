@@ -133,8 +133,11 @@ func (f *Federation) takeInAll(ctx context.Context) error {
 	return err
 }
 
-// feedWatch names the feed itself among the watchers.
+// feedWatch names the feed itself among the watchers. A probe and a reload ring it too.
 const feedWatch job.ID = "feed/"
+
+// Watch has wake called whenever Site may give another answer, until stop is. It must not block.
+func (f *Federation) Watch(wake func()) (stop func()) { return f.watchers.call(feedWatch, wake) }
 
 // catchUp returns once this replica has taken in all that the others had written.
 func (f *Federation) catchUp(ctx context.Context) error {

@@ -125,6 +125,7 @@ func (m *monitor) setAttended(attended bool) {
 // probe takes one reading, and returns how long to wait for the next.
 func (f *Federation) probe(ctx context.Context, m *monitor, settings BackendSettings) time.Duration {
 	defer m.measured.ring()
+	defer f.watchers.ring(feedWatch)
 	asking, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	site, err := settings.Backend.Probe(asking)

@@ -128,6 +128,7 @@ func (f *Federation) Reconfigure(ctx context.Context, settings Settings) {
 		}
 	}
 	f.placement.ring()
+	f.watchers.ring(feedWatch)
 	f.pruning.ring()
 	f.duties.review.ring()
 }

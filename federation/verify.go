@@ -10,6 +10,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/internal/broker/memory"
 	"gridgate/internal/codec"
+	"gridgate/internal/history"
 	"gridgate/internal/store"
 	"gridgate/internal/usage"
 )
@@ -68,8 +69,8 @@ func (v *verifier) addBatch(batch *store.Batch) {
 		}
 	}
 	for _, count := range batch.Counts {
-		// What was spent stays when its usage records expire.
-		if !strings.HasPrefix(count.Group, spentCounters) {
+		// What was spent stays when its usage records expire, and so do the history's totals when their jobs do.
+		if !strings.HasPrefix(count.Group, spentCounters) && count.Group != history.Counters {
 			v.counts[counter{count.Group, count.Name}] += count.Delta
 		}
 	}

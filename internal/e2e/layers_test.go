@@ -14,11 +14,11 @@ import (
 // that are not listed themselves.
 var layers = [][]string{
 	{"federation/job", "federation/reservation", "soap", "certs", "jsdl", "gram/rsl", "gram/jdd", "arc/adl", "internal/checksum", "internal/duration", "internal/xmlpath", "internal/wsdl", "internal/codec", "internal/crashpoint", "internal/secret", "internal/spool", "internal/outbound", "internal/overload", "internal/pki", "internal/testenv", "internal/sshconn", "internal/gridftp", "internal/myproxy", "internal/testbed"},
-	{"translators", "internal/api/protocol", "drmaa", "internal/load", "internal/broker", "internal/guard", "internal/usage", "internal/audit", "arc/client", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
+	{"translators", "internal/api/protocol", "drmaa", "internal/load", "internal/broker", "internal/guard", "internal/usage", "internal/history", "internal/audit", "arc/client", "bes/client", "bes/internal", "bes/protocol", "gram/client", "gram/protocol", "internal/store", "internal/runas"},
 	{"federation"},
 	{"internal/staging", "internal/files", "internal/wsrfhost", "internal/brokerhttp", "internal/httpjson", "internal/reservationws", "internal/info", "internal/metrics"},
 	{"federation/adapters", "bes", "gram", "gram/ws", "arc", "internal/api", "internal/fedtest"},
-	{"internal/config", "internal/server", "internal/admin", "internal/setup", "internal/cli", "internal/e2e", "cmd"},
+	{"internal/config", "internal/server", "internal/admin", "internal/console", "internal/setup", "internal/cli", "internal/e2e", "cmd"},
 }
 
 // apart lists what a folder may not import, although the layers would allow it.
