@@ -71,7 +71,12 @@ type proven struct {
 // Remember returns a context for the request, under which Request gives its present answer at no further cost.
 func (a *Authenticator) Remember(r *http.Request) context.Context {
 	who, err := a.Request(r)
-	return context.WithValue(r.Context(), provenKey{a}, &proven{who, err})
+	return a.Vouch(r.Context(), who, err)
+}
+
+// Vouch returns a context under which Request gives this answer, for a caller who was judged in another way.
+func (a *Authenticator) Vouch(ctx context.Context, who Identity, refusal error) context.Context {
+	return context.WithValue(ctx, provenKey{a}, &proven{who, refusal})
 }
 
 func (a *Authenticator) proveToken(ctx context.Context, text string) (*proof, error) {

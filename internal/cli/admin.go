@@ -63,6 +63,7 @@ func adminCommand() *cobra.Command {
 	verb("leases", "List the pool accounts that are taken", "leases", cobra.NoArgs, call.leases)
 	verb("release ACCOUNT", "Free a pool account for another identity, once you have emptied its home", "release testvo007", cobra.ExactArgs(1), call.release)
 	addStoreVerbs(verb, file, call)
+	addConsoleVerb(verb, call)
 	var report usageReport
 	sums := verb("usage", "Sum or export what everybody's jobs have used", "usage --by vo,month", cobra.NoArgs, func(ctx context.Context) error {
 		return report.print(ctx, call.Usage, call.out, call.asJSON)

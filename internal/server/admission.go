@@ -39,7 +39,7 @@ func isFilePath(path string) bool {
 func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 	g, control := s.current.Load(), http.NewResponseController(w)
 	reply := &steadyReply{ResponseWriter: w, patience: g.gate.TransferTime()}
-	r = r.WithContext(g.auth.Remember(r)) // also a copy, since package http looks at its own Body afterwards
+	r = r.WithContext(g.console.Identify(r)) // also a copy, since package http looks at its own Body afterwards
 	isFile := isFilePath(r.URL.Path)
 	if isFile {
 		reply.sent = &s.metrics.Served.Out

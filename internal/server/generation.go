@@ -17,6 +17,7 @@ import (
 	gramsite "gridgate/federation/adapters/gram"
 	"gridgate/gram"
 	"gridgate/internal/config"
+	"gridgate/internal/console"
 	"gridgate/internal/info"
 	"gridgate/internal/info/directory"
 	"gridgate/internal/metrics"
@@ -49,6 +50,7 @@ type generation struct {
 	gate      *overload.Gate
 	https     http.Handler
 	localAPI  http.Handler
+	console   *console.Console
 	gram      *gram.Server
 	gramSite  *gram.Site
 }
@@ -119,7 +121,8 @@ func (s *Server) settings(g *generation) federation.Settings {
 func (s *Server) activate(g *generation) {
 	g.gate = gateFor(g.config.Limits, s.current.Load())
 	s.publish(g)
-	g.https, g.gram = s.routes(g), s.newGRAM(g)
+	g.console = s.newConsole(g)
+	g.https, g.gram = console.Guard(s.routes(g)), s.newGRAM(g)
 	s.current.Store(g)
 }
 

@@ -48,6 +48,7 @@ func (s *Server) routes(g *generation) http.Handler {
 	sessions := files.NewHandler(files.Options{Federation: s.federation, Auth: g.auth, MaxBytes: int64(g.config.Limits.StagedBytes), Log: s.log})
 	router.PathPrefix("/jobs/").Handler(sessions)
 	s.routeAPI(router, g, sessions)
+	g.console.Route(router)
 	s.routeARC(router, g, sessions)
 	s.routeWSRF(router, g)
 	s.routeBES(router, g)

@@ -20,6 +20,7 @@ import (
 	"gridgate/internal/admin"
 	"gridgate/internal/audit"
 	"gridgate/internal/config"
+	"gridgate/internal/history"
 	"gridgate/internal/metrics"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
@@ -38,6 +39,8 @@ type Server struct {
 	accounts   *runas.Runner
 	federation *federation.Federation
 	leases     federation.Leases
+	history    *history.Recorder
+	tally      history.Tally
 	keys       *certs.KeyPool
 	listeners  listeners
 	clients    census
@@ -127,13 +130,14 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 
 	s.federation, err = federation.Open(ctx, federation.Options{
 		Store: s.metrics.Timing(jobs), Accounts: s.accounts, Secret: box, Disks: []string{cfg.DataDir, cfg.SessionDir},
-		Log: s.log, Changed: s.metrics.JobChanged, Replica: replicaOf(cfg),
+		Log: s.log, Changed: s.jobChanged, Replica: replicaOf(cfg),
 	}, s.settings(g))
 	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.federation.Close)
 	s.leases.Federation = s.federation
+	s.recordHistory(ctx, jobs, cfg.Store.Shared())
 	s.activate(g)
 	s.startDiscovery(cfg)
 	s.serve(cfg, jobs)
@@ -154,6 +158,7 @@ func (s *Server) serve(cfg *config.Config, jobs store.Snapshotter) {
 	verbs := admin.NewHandler(s.serveLocalAPI)
 	admin.ServeSnapshots(verbs, jobs)
 	admin.ServeProbes(verbs, s.runTestJob)
+	admin.ServeConsoleLinks(verbs, s.consoleLink)
 	admins := s.newHTTPServer(cfg, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr = "" // a Unix socket's peer has none
 		s.audit.Serve("admin", verbs, w, r)
