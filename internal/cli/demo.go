@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"gridgate/bes/client"
 	"gridgate/certs"
@@ -29,7 +30,7 @@ func demoCommand() *cobra.Command {
 		Example: "  gridgate demo --keep",
 		Args:    cobra.NoArgs,
 	}
-	keep := cmd.Flags().Bool("keep", false, "stay up afterwards, and print the lines that point stock clients at it")
+	keep := cmd.Flags().Bool("keep", false, "stay up afterwards with more sites and a flow of jobs, and print a link to the web console")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		d := &demo{out: cmd.OutOrStdout()}
 		if d.dir, err = os.MkdirTemp("", "gridgate-demo-"); err != nil {
@@ -41,14 +42,17 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-// demo is a gateway in a temporary folder, and its two users.
+// demo is a gateway in a temporary folder, and its users.
 type demo struct {
 	dir        string
 	out        io.Writer
 	ca         *pki.CA
+	host       *pki.Entity
 	alice, bob *pki.User
-	gateway    *server.Server
-	admin      admin.Client
+	// members submit the flow of jobs.
+	members []*pki.User
+	gateway *server.Server
+	admin   admin.Client
 }
 
 func (d *demo) run(ctx context.Context, keep bool) error {
@@ -56,23 +60,43 @@ func (d *demo) run(ctx context.Context, keep bool) error {
 	if err != nil {
 		return err
 	}
-	log, err := os.Create(filepath.Join(d.dir, "gridgate.log"))
+	file, err := os.Create(filepath.Join(d.dir, "gridgate.log"))
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	if d.gateway, err = server.Start(ctx, cfg, slog.New(slog.NewTextHandler(log, nil))); err != nil {
+	defer file.Close()
+	log := slog.New(slog.NewTextHandler(file, nil))
+	if d.gateway, err = server.Start(ctx, cfg, log); err != nil {
 		return err
 	}
 	defer d.gateway.Close()
 	d.admin.Socket = cfg.AdminSocket()
 
 	if err = d.tour(ctx); err == nil && keep {
-		d.invite()
-		err = d.gateway.Wait(ctx)
+		var partner *server.Server
+		var backend config.Backend
+		if partner, backend, err = d.startPartner(ctx, log); err == nil {
+			defer partner.Close()
+			err = d.stay(ctx, backend)
+		}
 	}
 	// Jobs outlive a gateway, but these would lose their folder.
 	return errors.Join(err, d.endJobs(context.WithoutCancel(ctx)))
+}
+
+func (d *demo) stay(ctx context.Context, partner config.Backend) error {
+	if err := d.grow(ctx, partner); err != nil {
+		return err
+	}
+	link, err := d.admin.ConsoleLink(ctx, "")
+	if err != nil {
+		return err
+	}
+	d.invite(link.URL)
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error { return d.flow(ctx) })
+	running.Go(func() error { return d.gateway.Wait(ctx) })
+	return running.Wait()
 }
 
 func (d *demo) configure() (cfg *config.Config, err error) {
@@ -82,8 +106,7 @@ func (d *demo) configure() (cfg *config.Config, err error) {
 	if d.ca, err = pki.New(d.dir); err != nil {
 		return nil, err
 	}
-	host, err := d.ca.Host("localhost", "127.0.0.1")
-	if err != nil {
+	if d.host, err = d.ca.Host("localhost", "127.0.0.1"); err != nil {
 		return nil, err
 	}
 	if d.alice, err = d.ca.User("alice"); err != nil {
@@ -92,34 +115,54 @@ func (d *demo) configure() (cfg *config.Config, err error) {
 	if d.bob, err = d.ca.User("bob"); err != nil {
 		return nil, err
 	}
-	cfg, anyPort := config.Default(), []string{"127.0.0.1:0"}
-	cfg.Version, cfg.Name, cfg.Hostname, cfg.AllowSameAccount = config.Version, "demo", "localhost", os.Geteuid() != 0
-	cfg.Listen, cfg.Limits.MinFreeDisk = config.Listen{HTTPS: anyPort, GRAM: anyPort, LDAP: anyPort}, 0
-	cfg.TLS = config.TLS{Cert: host.CertFile, Key: host.KeyFile, CADir: d.ca.TrustDir}
+	return savedIn(d.dir, d.tourConfig())
+}
+
+func (d *demo) baseConfig(name string) *config.Config {
+	cfg := config.Default()
+	cfg.Version, cfg.Name, cfg.Hostname, cfg.AllowSameAccount = config.Version, name, "localhost", os.Geteuid() != 0
+	cfg.Listen, cfg.Outbound.Allow = config.Listen{HTTPS: []string{"127.0.0.1:0"}}, loopback
+	cfg.Limits.MinFreeDisk, cfg.Limits.KeepFinished = 0, config.Duration(time.Hour)
+	cfg.TLS = config.TLS{Cert: d.host.CertFile, Key: d.host.KeyFile, CADir: d.ca.TrustDir}
+	return cfg
+}
+
+func (d *demo) tourConfig() *config.Config {
+	cfg := d.baseConfig("demo")
+	cfg.Listen.GRAM, cfg.Listen.LDAP = cfg.Listen.HTTPS, cfg.Listen.HTTPS
 	cfg.Identity.Rules = []certs.Rule{
 		{DN: d.alice.DN, Account: trialAccount(), Backends: []string{"east"}},
 		{DN: d.bob.DN, Account: trialAccount(), Backends: []string{"west"}},
 	}
-	cfg.Backends = []config.Backend{
-		{Name: "east", Type: config.Fork, Slots: new(10), Env: map[string]string{"SITE": "east"}},
-		{Name: "west", Type: config.Fork, Slots: new(22), Env: map[string]string{"SITE": "west"}},
-	}
-	if err := cfg.Save(filepath.Join(d.dir, defaultConfig)); err != nil {
-		return nil, err
-	}
-	return config.Load(filepath.Join(d.dir, defaultConfig))
+	cfg.Backends = []config.Backend{demoSite("east", 10), demoSite("west", 22)}
+	return cfg
 }
 
-func (d *demo) invite() {
+// savedIn writes a configuration to a folder, and returns it as a gateway would read it there.
+func savedIn(dir string, cfg *config.Config) (*config.Config, error) {
+	file := filepath.Join(dir, defaultConfig)
+	if err := cfg.Save(file); err != nil {
+		return nil, err
+	}
+	return config.Load(file)
+}
+
+func (d *demo) invite(link string) {
 	fmt.Fprintf(d.out, `
-The gateway stays up until you press Ctrl-C. In another shell, as Alice:
-  %s
-  globus-job-run %s /bin/sh -c 'echo hello from $SITE'
-  gridgate run %s -- /bin/sh -c 'echo hello from $SITE'
-  gridgate admin -c %s jobs
-A SOAP client finds the WSDL at %s/bes?wsdl
-`, exportLine(d.ca, d.alice)+" GLOBUS_HOSTNAME=localhost", d.gateway.Gatekeeper(), d.gateway.URL(),
-		shellWord(filepath.Join(d.dir, defaultConfig)), d.gateway.URL())
+The gateway stays up until you press Ctrl-C. It now has a partner's gateway and a workstation too, and jobs keep coming.
+Watch them in the web console. Your browser will warn that it does not know the demo's CA:
+
+  %[5]s
+
+The link works once, within five minutes. For another: gridgate admin -c %[4]s console
+
+In another shell, as Alice:
+  %[1]s
+  globus-job-run %[2]s /bin/sh -c 'echo hello from $SITE'
+  gridgate run %[3]s -- /bin/sh -c 'echo hello from $SITE'
+  gridgate admin -c %[4]s jobs
+A SOAP client finds the WSDL at %[3]s/bes?wsdl
+`, exportLine(d.ca, d.alice)+" GLOBUS_HOSTNAME=localhost", d.gateway.Gatekeeper(), d.gateway.URL(), shellWord(filepath.Join(d.dir, defaultConfig)), link)
 }
 
 func (d *demo) endJobs(ctx context.Context) error {
@@ -130,8 +173,12 @@ func (d *demo) endJobs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	users := map[string]*pki.User{}
+	for _, user := range append(d.members, d.alice, d.bob) {
+		users[user.DN] = user
+	}
 	for _, j := range cancelled.Jobs {
-		site, err := d.connect(map[string]*pki.User{d.alice.DN: d.alice, d.bob.DN: d.bob}[j.Owner])
+		site, err := d.connect(users[j.Owner])
 		if err != nil {
 			return err
 		}
