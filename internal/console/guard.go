@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"gridgate/federation/job"
+	"gridgate/internal/httpjson"
 )
 
 // Guard keeps a page of another origin from acting. It goes round every front, since a browser sends its cookie, its
@@ -12,7 +13,7 @@ func Guard(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if origins.Check(r) != nil {
-			reply(w, http.StatusForbidden, job.Errorf(job.Denied, "a page of another origin may not act here"))
+			httpjson.Reply(w, http.StatusForbidden, job.Errorf(job.Denied, "a page of another origin may not act here"))
 			return
 		}
 		if r.Header.Get("Sec-Fetch-Dest") == "empty" {

@@ -11,6 +11,7 @@ import (
 	"gridgate/certs"
 	"gridgate/federation/job"
 	"gridgate/internal/audit"
+	"gridgate/internal/httpjson"
 )
 
 // CookiePrefix makes a browser take the cookie only from this host, and only over HTTPS.
@@ -69,15 +70,15 @@ type visitor struct {
 func (c *Console) serveVisitor(w http.ResponseWriter, r *http.Request) {
 	switch who, err := c.Auth.Request(r); {
 	case errors.Is(err, certs.ErrNoProof):
-		reply(w, http.StatusOK, visitor{Site: c.Name}) // a first visit is no refusal
-	case job.HasCode(err, job.Internal):
-		reply(w, http.StatusServiceUnavailable, job.AsError(err))
+		httpjson.Reply(w, http.StatusOK, visitor{Site: c.Name}) // a first visit is no refusal
+	case job.HasCode(err, job.Internal), errors.Is(err, certs.ErrBusy):
+		httpjson.Reply(w, http.StatusServiceUnavailable, job.AsError(err))
 	case err != nil:
 		http.SetCookie(w, c.cookie("", -1)) // a session that no longer stands would keep a certificate out
-		c.refuse(w, job.Errorf(job.Denied, "%v", err))
+		httpjson.Refuse(w, r, c.Log, job.Errorf(job.Denied, "%v", err))
 	default:
 		audit.From(r.Context()).Identify(who)
-		reply(w, http.StatusOK, visitor{c.Name, who.Name, who.Admin, r.Context().Value(claimKey{}) != nil})
+		httpjson.Reply(w, http.StatusOK, visitor{c.Name, who.Name, who.Admin, r.Context().Value(claimKey{}) != nil})
 	}
 }
 
@@ -100,19 +101,19 @@ func (c *Console) claimIn(r *http.Request) (*claim, error) {
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 	claim, err := c.claimIn(r)
 	if err != nil {
-		c.refuse(w, err)
+		httpjson.Refuse(w, r, c.Log, err)
 		return
 	}
 	secret, who, err := c.keep(r.Context(), sessionKind, claim, time.Now().Add(sessionLifetime))
 	if err != nil {
-		c.refuse(w, err)
+		httpjson.Refuse(w, r, c.Log, err)
 		return
 	}
 	trail := audit.From(r.Context())
 	trail.Identify(who)
 	trail.Did(audit.Event{Action: "sign-in", Target: claim.Admin})
 	http.SetCookie(w, c.cookie(secret, int(sessionLifetime.Seconds())))
-	reply(w, http.StatusOK, visitor{c.Name, who.Name, who.Admin, true})
+	httpjson.Reply(w, http.StatusOK, visitor{c.Name, who.Name, who.Admin, true})
 }
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request) {
@@ -120,30 +121,11 @@ func (c *Console) signOut(w http.ResponseWriter, r *http.Request) {
 		who, _ := c.Auth.Request(r) // one who is banned may sign out too
 		audit.From(r.Context()).Identify(who)
 		if _, err := c.take(r.Context(), sessionKind, secret); err != nil {
-			c.refuse(w, err)
+			httpjson.Refuse(w, r, c.Log, err)
 			return
 		}
 		audit.From(r.Context()).Did(audit.Event{Action: "sign-out"})
 	}
 	http.SetCookie(w, c.cookie("", -1))
-	reply(w, http.StatusOK, visitor{Site: c.Name})
-}
-
-func (c *Console) refuse(w http.ResponseWriter, err error) {
-	switch refusal := job.AsError(err); refusal.Code {
-	case job.Internal:
-		c.Log.Error("a request of the console failed", "error", err)
-		reply(w, http.StatusServiceUnavailable, refusal)
-	case job.Invalid:
-		reply(w, http.StatusBadRequest, refusal)
-	default:
-		reply(w, http.StatusForbidden, refusal)
-	}
-}
-
-func reply[T visitor | *job.Error](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // a client that has gone cannot be told
+	httpjson.Reply(w, http.StatusOK, visitor{Site: c.Name})
 }
