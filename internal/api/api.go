@@ -18,6 +18,7 @@ import (
 	"gridgate/internal/api/protocol"
 	"gridgate/internal/brokerhttp"
 	"gridgate/internal/files"
+	"gridgate/internal/history"
 	"gridgate/internal/httpjson"
 	"gridgate/internal/usage"
 )
@@ -32,6 +33,7 @@ type Options struct {
 	Whois      func(ctx context.Context, subject string) certs.Explanation
 	Files      *files.Handler
 	Reporter   usage.Reporter
+	History    *history.Recorder
 	// Name is the site's.
 	Name         string
 	Descriptions brokerhttp.DescriptionLimits
@@ -69,6 +71,7 @@ func NewHandler(options Options) *mux.Router {
 	h.router.HandleFunc(protocol.Root+"/openapi.json", serveDocument).Methods(get)
 	h.route(get, "/me", replying(h.caller))
 	h.route(get, "/site", replying(h.site))
+	h.route(get, "/history", replying(h.history), "span")
 
 	h.route(get, "/jobs", replying(h.search), "q", "id", "name", "owner", "state", "backend", "sweep", "members", "limit", "scan", "cursor")
 	h.route(post, "/jobs", h.submit, "hold", "array", "array_start", "array_step")

@@ -41,6 +41,15 @@ paths:
       responses: &site
         "200": {description: The site., content: {application/json: {schema: {$ref: "#/components/schemas/Site"}}}}
         default: *refused
+  /api/v1/history:
+    get:
+      operationId: getHistory
+      tags: [site]
+      summary: The whole site's slots, throughput and waiting time, step by step up to now.
+      parameters: [{name: span, in: query, schema: {type: string, enum: [10m, 1h, 1d, 7d], default: 1h}}]
+      responses:
+        "200": {description: The history., content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: *refused
   /api/v1/backends/{name}/drain:
     parameters: &backend
       - {name: name, in: path, required: true, schema: {type: string}}
@@ -533,6 +542,31 @@ components:
         total: *integer
         free: *integer
         below: *below
+    History:
+      type: object
+      required: [start, end, step_s, points]
+      properties:
+        start: *time
+        end: *time
+        step_s: *number
+        points:
+          type: array
+          description: The oldest first. A step during which no gateway ran has none, and the last is still growing.
+          items:
+            type: object
+            description: The slots and the running and waiting jobs are means over the step. The others count what happened during it.
+            required: [start, total_slots, used_slots, running, waiting, started, finished, failed, cancelled, wait_s]
+            properties:
+              start: *time
+              total_slots: *number
+              used_slots: *number
+              running: *number
+              waiting: *number
+              started: *integer
+              finished: *integer
+              failed: *integer
+              cancelled: *integer
+              wait_s: {type: number, description: The mean wait of the jobs that started.}
 
     State:
       type: string

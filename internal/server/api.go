@@ -16,7 +16,7 @@ import (
 func (s *Server) routeAPI(router *mux.Router, g *generation, sessions *files.Handler) {
 	options := api.Options{
 		Federation: s.federation, Identify: g.auth.Request, Whois: g.auth.Whois, Files: sessions, Reporter: s.reporter(g), Name: g.config.Name,
-		Descriptions: descriptionLimits(&g.config.Limits), IDsPerQuery: g.config.Limits.IDsPerQuery, Log: s.log,
+		Descriptions: descriptionLimits(&g.config.Limits), IDsPerQuery: g.config.Limits.IDsPerQuery, History: s.history, Log: s.log,
 	}
 	router.PathPrefix("/api/").Handler(api.NewHandler(options))
 	options.Identify, options.Candid = admin.Identify, true
