@@ -46,11 +46,7 @@ func (a *Authenticator) Request(r *http.Request) (Identity, error) {
 		return known.who, known.err
 	}
 	if scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		proof, err := a.proveToken(r.Context(), text)
-		if err != nil {
-			return Identity{}, err
-		}
-		return a.admit(proof)
+		return a.Token(r.Context(), text)
 	}
 	if user, password, given := r.BasicAuth(); given {
 		return a.Password(user, password)
@@ -77,6 +73,15 @@ func (a *Authenticator) Remember(r *http.Request) context.Context {
 // Vouch returns a context under which Request gives this answer, for a caller who was judged in another way.
 func (a *Authenticator) Vouch(ctx context.Context, who Identity, refusal error) context.Context {
 	return context.WithValue(ctx, provenKey{a}, &proven{who, refusal})
+}
+
+// Token verifies a bearer token, and maps it.
+func (a *Authenticator) Token(ctx context.Context, text string) (Identity, error) {
+	proof, err := a.proveToken(ctx, text)
+	if err != nil {
+		return Identity{}, err
+	}
+	return a.admit(proof)
 }
 
 func (a *Authenticator) proveToken(ctx context.Context, text string) (*proof, error) {

@@ -64,7 +64,7 @@ func (d *demo) flow(ctx context.Context) error {
 			return err
 		}
 		if n >= firstJobs {
-			perSecond := 0.8 + 0.55*math.Sin(2*math.Pi*float64(time.Since(began))/float64(tide))
+			perSecond := 0.65 + 0.4*math.Sin(2*math.Pi*float64(time.Since(began))/float64(tide))
 			select {
 			case <-time.After(time.Duration(float64(time.Second) / perSecond)):
 			case <-ctx.Done():

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"gridgate/certs"
@@ -47,7 +46,7 @@ type claim struct {
 func (c *Console) judge(ctx context.Context, claim *claim) (who certs.Identity, err error) {
 	switch {
 	case claim.Token != "":
-		return c.Auth.Request((&http.Request{Header: http.Header{"Authorization": {"Bearer " + claim.Token}}}).WithContext(ctx))
+		return c.Auth.Token(ctx, claim.Token)
 	case claim.User != "":
 		who, err = c.Auth.Named(claim.User, "")
 	default:

@@ -80,7 +80,7 @@ func TestATokenSignsInWithItsOwnRightsUntilItIsBanned(t *testing.T) {
 	v.page("jobs/" + string(id))
 	v.Paste("#token", tokens.SignedWith(issuer.NewKey(), "pilot"))
 	v.Press(kb.Enter)
-	v.See(".problem", "token")
+	v.See(".problem", "The token is signed with the key")
 	v.Paste("#token", "Bearer "+tokens.Token("pilot", func(c *issuer.Claims) { c.Scope = "compute.read" }))
 	v.Press(kb.Enter)
 	v.See("h1", "pilot job") // the page that was asked for

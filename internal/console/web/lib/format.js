@@ -35,8 +35,9 @@ export function moment(time, seconds = true) {
   return today ? clock(time, seconds) : `${day(time)}, ${clock(time, seconds)}`;
 }
 
-/** The part of a DN, or of a token's ISSUER,SUBJECT, that tells people apart. */
+/** The part of a DN, or of a token's ISSUER,SUBJECT, that tells people apart. An admin's link has only the uid that asked for it. */
 export function person(name) {
+  if (/^uid:\d+$/.test(name)) return 'local';
   const commonNames = [...name.matchAll(/\/CN=([^/]+)/g)].map(match => match[1]);
   return commonNames.findLast(cn => !/^\d+$/.test(cn)) ?? name.replace(/^https:\/\/[^,]*,/, '');
 }

@@ -32,8 +32,8 @@ export function calendar({ start, end, reservations, timelines }) {
     const size = link ? bandwidth(capacity) : count(capacity, 'slot');
     const taken = ({ at, free }, i, _, until = steps[i + 1]?.at ?? end) => free < capacity && shape('taken busy',
       `${across(at, until)}; height: ${100 * Math.min((capacity - free) / capacity, 1)}%`, `${amount(capacity - free)} of ${size} taken, ${period(at, until)}`);
-    return row(link ? `link ${link}` : backend, link ?? backend, [size, between?.join(' – ')].filter(Boolean).join(', '),
-      trouble ? h('p', {}, sentence(trouble)) : (steps ?? []).map(taken));
+    return row(link ? `link ${link}` : backend, link ?? backend, [capacity && size, between?.join(' – ')].filter(Boolean).join(', '),
+      trouble ? h('p', {}, sentence(`it ${trouble}`)) : (steps ?? []).map(taken));
   }
 
   const shown = reservations.filter(r => r.start && new Date(r.start) < end);

@@ -15,11 +15,11 @@ const lines = texts => texts.length > 0 && h('code.lines', {}, clipped(texts.joi
 
 const transfers = (all = [], arrow) => lines(all.map(({ path, url }) => url ? `${path} ${arrow} ${url}` : path));
 
-/** Gives each element a line, if the XML came all on one. */
+/** Gives each element a line, unless the XML came indented. */
 function indented(text) {
-  if (!text.startsWith('<') || />\s*\n\s*<\w[^]*>\s*\n\s*</.test(text.slice(0, 2000))) return text;
+  if (!text.startsWith('<') || /\n[ \t]+</.test(text)) return text;
   let depth = 0;
-  return text.split(/(?<=>)(?=<)/).map(line => {
+  return text.split(/(?<=>)\n?(?=<)/).map(line => {
     if (line.startsWith('</')) depth--;
     const indent = '  '.repeat(Math.min(Math.max(depth, 0), 20));
     if (!/^<[/?!]|\/>$|<\//.test(line)) depth++;

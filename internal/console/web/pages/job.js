@@ -17,7 +17,7 @@ const details = job => card('Details', facts([
   ['Owner', h('a', { href: href('jobs', { owner: job.owner }) }, job.owner)],
   ['VO', job.vo],
   ['Account', job.account],
-  ['Came over', job.front],
+  ['Protocol', job.front.toUpperCase()],
   ['Backend', job.backend],
   ['Exit code', job.exit_code],
   ['CPU time', job.used?.cpu_time_s > 0 && duration(job.used.cpu_time_s)],

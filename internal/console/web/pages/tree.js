@@ -25,7 +25,7 @@ function actions({ name, drained, health, guard }, then) {
   const resume = actionButton('Resume', { label: `Resume ${name}`, run: order('resume'), done: `Resumed ${name}.`, then });
   const drain = actionButton('Drain', {
     label: `Drain ${name}`, run: order('drain'), done: `Drained ${name}.`, then,
-    question: { title: `Drain ${name}?`, text: 'It gets no new jobs until it is resumed. Those that it has run on.', yes: 'Drain', no: 'Leave it open' },
+    question: { title: `Drain ${name}?`, text: 'It gets no new jobs until it is resumed. The jobs that it already has carry on.', yes: 'Drain', no: 'Leave it open' },
   });
   const mayBeSetAside = health === 'degraded' && !isGuarded({ guard });
   return drained ? resume : [drain, mayBeSetAside && resume];
@@ -33,10 +33,11 @@ function actions({ name, drained, health, guard }, then) {
 
 function row({ type, total, free, reason }, name, status, buttons) {
   return h('div.site', {},
-    h('div.name', {}, name, ' ', h('span.muted', {}, type), reason && h('small', {}, sentence(reason))),
+    h('div.name', {}, name, ' ', h('span.muted', {}, type)),
     h('div.status', {}, status),
-    h('div.load', {}, bar(total - free, total), total ? h('span', {}, `${number(total - free)} of ${number(total)}`) : h('span.muted', {}, 'no slots')),
-    buttons !== undefined && h('div.actions', {}, buttons));
+    h('div.load', {}, bar(total - free, total), total ? h('span', {}, `${number(total - free)} of ${number(total)}`, h('span.muted', {}, ' in use')) : h('span.muted', {}, 'no slots')),
+    buttons !== undefined && h('div.actions', {}, buttons),
+    reason && h('small', {}, sentence(reason)));
 }
 
 /** Only an admin has onAction, which follows a drain or a resume. */

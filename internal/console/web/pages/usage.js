@@ -29,7 +29,7 @@ function totals(title, rows, nameOf) {
       { title: 'Slot time', class: 'figure', cell: row => hours(row.slot_time_s) },
       { title: 'CPU time', class: 'figure', cell: row => hours(row.cpu_time_s) },
       { title: 'Attempts', class: 'figure', cell: row => number(row.attempts) },
-      { title: 'Cost', class: 'figure', cell: row => number(row.cost, 2) },
+      rows.some(row => row.cost) && { title: 'Cost', class: 'figure', cell: row => number(row.cost, 2) },
     ], rows.slice(0, mostRows), row => row.name),
     rows.length > mostRows && h('p.muted', {}, `These are the first ${mostRows} of ${number(rows.length)}. The download has all.`),
   ];
@@ -40,7 +40,7 @@ export function usagePage({ query, visitor, signal }) {
   const months = monthsOf(period);
   const draw = ({ users, vos }) => users.length ? h('div.stack.usage', {},
     card('By user', totals('User', users, name => h('a', { href: href('jobs', { owner: name }) }, who(name)))),
-    card('By VO', vos.length ? totals('VO', vos, name => name || 'none') : h('p.muted', {}, 'No job ran for a VO.')),
+    card('By VO', vos.length ? totals('VO', vos, name => name) : h('p.muted', {}, 'No job ran for a VO.')),
     h('p.muted', {}, 'A job counts once it has ended. ',
       h('a', { href: apiURL('/usage', { ...months, format: 'csv' }), download: 'usage.csv' }, 'Download the records as CSV')))
     : h('section.card', {}, empty('No usage in this period', 'A job counts once it has ended.'));
