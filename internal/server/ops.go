@@ -63,5 +63,10 @@ func (s *Server) ready(ctx context.Context) error {
 
 // expiries gives the end of each kind of credential that the gateway depends on.
 func (s *Server) expiries() map[string]time.Time {
-	return map[string]time.Time{"host": s.current.Load().host.Current().NotAfter()}
+	g := s.current.Load()
+	ends := map[string]time.Time{"host": g.host.Current().NotAfter()}
+	if first, _ := g.trust.FirstCRLExpiry(); !first.IsZero() {
+		ends["crl"] = first
+	}
+	return ends
 }

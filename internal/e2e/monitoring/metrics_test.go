@@ -112,6 +112,19 @@ func TestMetricsSayWhatTheGatewayHasDone(t *testing.T) {
 	}
 }
 
+func TestACRLsEndIsShownOnceThereIsOne(t *testing.T) {
+	t.Parallel()
+	const series = `gridgate_certificate_expiry_days{certificate="crl"}`
+	g := rig.Start(t)
+	_, shown := samples(t, g)[series]
+	testenv.WantEqual(t, shown, false)
+	testenv.Check(t, g.CA.Revoke(g.Bob.Proxy))
+	end, _ := g.Trust().FirstCRLExpiry()
+	if days, want := samples(t, g)[series], time.Until(end).Hours()/24; days < want-0.01 || days > want+0.01 || want <= 0 {
+		t.Errorf("the CRL has %v days, want %v", days, want)
+	}
+}
+
 func TestASweepCountsAsItsMembers(t *testing.T) {
 	t.Parallel()
 	g := rig.Start(t, rig.Backends(rig.Fork("east", 2)))
