@@ -25,6 +25,7 @@ type migration struct {
 	common, arex, lrms, web *arcconf.Block
 	// perUser is how many jobs of one identity may run, or zero.
 	perUser int64
+	groups  map[string]*authgroup
 	copied  []copiedList
 	remarks []remark
 	errs    []error
@@ -147,7 +148,7 @@ var implied = []string{"authtokens", "arex/ws/publicinfo", "infosys", "infosys/g
 // nearest points from what is not carried over to what serves in its place.
 var nearest = map[string]string{
 	"arex/cache": "staging.cache", "arex/jura": "gridgate admin usage", "arex/jura/apel": "gridgate admin usage --format apel",
-	"arex/ganglia": "/metrics on listen.ops", "lrms/ssh": "a backend's ssh",
+	"arex/ganglia": "/metrics on listen.ops", "lrms/ssh": "a backend's ssh", "arex/ws/argus": "identity.bans, or those whom Argus denies get in",
 	"maxwalltime": "the batch system's own limit", "maxcputime": "the batch system's own limit", "defaultmemory": "a backend's flags",
 	"condor_requirements": "a backend's flags", "allownew": "gridgate admin drain", "loglevel": "log.level", "alias": "name",
 }

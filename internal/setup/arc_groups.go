@@ -29,13 +29,17 @@ func (g *authgroup) add(other *authgroup) {
 	g.members, g.files, g.partial = append(g.members, other.members...), append(g.files, other.files...), g.partial || other.partial
 }
 
-type authgroups map[string]*authgroup
+// groupNamed refuses one that is not defined, since a slip in a denyaccess would let its people in.
+func (m *migration) groupNamed(name string, in *arcconf.Option) *authgroup {
+	if m.groups[name] == nil {
+		m.errs = append(m.errs, fmt.Errorf("%s line %d: there is no [authgroup:%s] before this line", m.path, in.Line, name))
+		return &authgroup{}
+	}
+	return m.groups[name]
+}
 
-// named is an empty group for one that is not defined, as it is in ARC.
-func (groups authgroups) named(name string) *authgroup { return cmp.Or(groups[name], &authgroup{}) }
-
-func (m *migration) readGroups() authgroups {
-	groups := authgroups{}
+func (m *migration) readGroups() {
+	m.groups = map[string]*authgroup{}
 	for _, block := range m.file.Blocks("authgroup") {
 		g := &authgroup{}
 		for _, o := range block.All() {
@@ -44,18 +48,17 @@ func (m *migration) readGroups() authgroups {
 				g.partial = true
 				break
 			}
-			if err := m.admit(g, o, groups); err != nil {
+			if err := m.admit(g, o); err != nil {
 				m.remark(o, "not carried over, since %v", err)
 				g.partial = true
 			}
 		}
-		groups[block.Name] = g
+		m.groups[block.Name] = g
 	}
-	return groups
 }
 
 // admit adds those whom one line of an authgroup names.
-func (m *migration) admit(g *authgroup, o *arcconf.Option, earlier authgroups) (err error) {
+func (m *migration) admit(g *authgroup, o *arcconf.Option) (err error) {
 	var more crowd
 	switch strings.TrimPrefix(o.Name, "+") {
 	case "subject":
@@ -76,7 +79,7 @@ func (m *migration) admit(g *authgroup, o *arcconf.Option, earlier authgroups) (
 		}
 	case "authgroup":
 		for _, name := range strings.Fields(o.Value) {
-			g.add(earlier.named(name))
+			g.add(m.groupNamed(name, o))
 		}
 	default:
 		err = errors.New("no rule can say it")

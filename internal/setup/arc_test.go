@@ -143,16 +143,18 @@ func TestEachBatchSystem(t *testing.T) {
 func TestAFileThatCannotBeReadIsRefusedByItsLine(t *testing.T) {
 	const sound = "[queue:q]\n[lrms]\nlrms = slurm\n[arex]\n"
 	for text, words := range map[string]string{
-		"":                                   "is not a compute element's arc.conf",
-		"lrms = slurm":                       "line 1: lrms comes before any [block]",
-		"[grid-manager]":                     "line 1: [grid-manager] is a block of ARC 5",
-		"[queue:q]\n[lrms]\nlrms = lsf":      `line 3: gridgate has no backend for the lrms "lsf"`,
-		sound + "denyaccess blocked":         "line 5: this is neither",
-		sound + "[lrms]":                     "line 5: [lrms] is already on line 2",
-		sound + "maxjobs = 1,000":            `line 5: maxjobs is "1,000", and must be at most 5 whole numbers`,
-		sound + "defaultttl = 7d":            "line 5: defaultttl",
-		sound + "shared_filesystem = nope":   "must be yes or no",
-		sound + "[mapping]\nmap_to_user = u": "line 6: map_to_user",
+		"":                              "is not a compute element's arc.conf",
+		"lrms = slurm":                  "line 1: lrms comes before any [block]",
+		"[grid-manager]":                "line 1: [grid-manager] is a block of ARC 5",
+		"[queue:q]\n[lrms]\nlrms = lsf": `line 3: gridgate has no backend for the lrms "lsf"`,
+		sound + "denyaccess blocked":    "line 5: this is neither",
+		sound + "[arex/ws/jobs]\ndenyaccess = Blocked": "line 6: there is no [authgroup:Blocked]",
+		sound + "# M\xfcller\nuser = M\xfcller":        "line 6 is not in UTF-8",
+		sound + "[lrms]":                               "line 5: [lrms] is already on line 2",
+		sound + "maxjobs = 1,000":                      `line 5: maxjobs is "1,000", and must be at most 5 whole numbers`,
+		sound + "defaultttl = 7d":                      "line 5: defaultttl",
+		sound + "shared_filesystem = nope":             "must be yes or no",
+		sound + "[mapping]\nmap_to_user = u":           "line 6: map_to_user",
 	} {
 		_, err := fromARC(t, text)
 		testenv.WantError(t, err, words)

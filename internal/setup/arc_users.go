@@ -29,10 +29,10 @@ type statement struct {
 func (s statement) allows() bool { return s.option.Name == "allowaccess" }
 
 // access is a block's statements, and then one that allows everybody if none of them allows anybody.
-func (groups authgroups) access(block *arcconf.Block) (statements []statement) {
+func (m *migration) access(block *arcconf.Block) (statements []statement) {
 	for _, o := range block.All("allowaccess", "denyaccess") {
 		for _, name := range strings.Fields(o.Value) {
-			statements = append(statements, statement{groups.named(name), o})
+			statements = append(statements, statement{m.groupNamed(name, o), o})
 		}
 	}
 	if !slices.ContainsFunc(statements, statement.allows) {
@@ -47,7 +47,6 @@ func (groups authgroups) access(block *arcconf.Block) (statements []statement) {
 // mapper turns [mapping] into rules. What a rule cannot say is left out, and never widened.
 type mapper struct {
 	*migration
-	groups authgroups
 	// admitted may use the site, and queues has each backend's statements.
 	admitted authgroup
 	queues   [][]statement
@@ -55,10 +54,11 @@ type mapper struct {
 }
 
 func (m *migration) carryUsers() {
-	p := &mapper{migration: m, groups: m.readGroups(), ruled: map[people]bool{}}
+	m.readGroups()
+	p := &mapper{migration: m, ruled: map[people]bool{}}
 	p.readAdmission()
 	for _, queue := range m.file.Blocks("queue") {
-		p.queues = append(p.queues, p.groups.access(queue))
+		p.queues = append(p.queues, p.access(queue))
 	}
 	p.readMapping(m.file.Block("mapping").All())
 
@@ -82,7 +82,7 @@ func (m *migration) carryUsers() {
 
 // readAdmission turns those who are denied into bans.
 func (p *mapper) readAdmission() {
-	for _, s := range p.groups.access(cmp.Or(p.file.Block("arex/ws/jobs"), p.file.Block("gridftpd/jobs"))) {
+	for _, s := range p.access(cmp.Or(p.file.Block("arex/ws/jobs"), p.file.Block("gridftpd/jobs"))) {
 		if s.allows() {
 			p.admitted.add(s.authgroup)
 			continue
@@ -127,14 +127,12 @@ func (p *mapper) readMapping(options []*arcconf.Option) {
 			err = errors.New("no rule can say it")
 		case len(words) != 2:
 			p.refuse(o, "an authgroup and one word more")
-		case p.groups[words[0]] == nil:
-			err = fmt.Errorf("there is no [authgroup:%s]", words[0])
 		case o.Name == "map_to_user":
-			p.mapToUser(o, p.groups[words[0]], words[1])
+			p.mapToUser(o, p.groupNamed(words[0], o), words[1])
 		case o.Name == "map_to_pool":
-			err = p.mapToPool(p.groups[words[0]], words[1])
+			err = p.mapToPool(p.groupNamed(words[0], o), words[1])
 		default:
-			err = p.mapWithFile(o, p.groups[words[0]], words[1], i == len(options)-1)
+			err = p.mapWithFile(o, p.groupNamed(words[0], o), words[1], i == len(options)-1)
 		}
 		if err != nil {
 			p.remark(o, "not carried over, since %v: its people get what the later lines give them", err)

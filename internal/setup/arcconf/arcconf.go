@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -52,6 +53,8 @@ func Lines(path string) ([]string, error) {
 	for i, line := range lines {
 		if lines[i] = strings.TrimSpace(line); strings.HasPrefix(lines[i], "#") {
 			lines[i] = ""
+		} else if !utf8.ValidString(line) {
+			return nil, fmt.Errorf("%s line %d is not in UTF-8: convert the file with iconv", path, i+1)
 		}
 	}
 	return lines, nil
