@@ -27,7 +27,6 @@ type Schema struct {
 	Names    *Schema   `json:"propertyNames,omitempty"`
 	Required []string  `json:"required,omitempty"`
 	Items    *Schema   `json:"items,omitempty"`
-	AnyOf    []*Schema `json:"anyOf,omitempty"`
 	AllOf    []*Schema `json:"allOf,omitempty"`
 	If       *Schema   `json:"if,omitempty"`
 	Then     *Schema   `json:"then,omitempty"`
@@ -63,7 +62,7 @@ func NewSchema() *Schema {
 	s.Dialect, s.Title, s.Required = "http://json-schema.org/draft-07/schema#", "gridgate's configuration", []string{"version", "listen", "tls", "identity"}
 	s.Properties["version"].Const = jsonOf(Version)
 
-	backend := s.Properties["backends"].AnyOf[0].Items
+	backend := s.Properties["backends"].Items
 	backend.Required = []string{"name", "type"}
 	for _, name := range choices["backends[].type"] {
 		backend.AllOf = append(backend.AllOf, &Schema{
@@ -84,7 +83,9 @@ func schemaOf(key string, value reflect.Value) *Schema {
 	switch kind := value.Kind(); {
 	case kind == reflect.Slice:
 		item := schemaOf(key+"[]", reflect.New(value.Type().Elem()).Elem())
-		s = &Schema{AnyOf: []*Schema{{Type: []string{"array"}, Items: item}, item}} // a lone value is a list of one
+		if s = (&Schema{Type: []string{"array", "null"}, Items: item}); item.Properties == nil {
+			s.Type = append([]string{"array"}, item.Type...) // a lone value is a list of one
+		}
 	case kind == reflect.Map:
 		s.Others = schemaOf(key+".*", reflect.New(value.Type().Elem()).Elem())
 	case kind == reflect.Struct && !isText:

@@ -53,8 +53,8 @@ func rowsOf(text string) (rows [][]string) {
 
 // keysOf lists the keys below a part of the schema, with no mark for a list or a map's own names.
 func keysOf(s *config.Schema, prefix string) (keys []string) {
-	if len(s.AnyOf) > 0 {
-		return keysOf(s.AnyOf[1], prefix)
+	if s.Items != nil {
+		return keysOf(s.Items, prefix)
 	}
 	for name, below := range s.Properties {
 		keys = slices.Concat(keys, []string{prefix + name}, keysOf(below, prefix+name+"."))
