@@ -1,4 +1,4 @@
-# Two replicas on Redis, behind haproxy. It needs Compose 2.23, and these files beside it, with the mode 0600:
+# Two replicas on Redis, behind haproxy. It needs Compose 2.23, and these files in /etc/grid-security, with the mode 0600:
 #   hostcert.pem, hostkey.pem   for the name in `hostname` below
 #   gateway.pem                 the certificate and key with which the gateway signs in at its sites
 #   redis.password
@@ -65,10 +65,10 @@ configs:
         - {name: campus, type: bes, url: "https://grid.campus.example.org:8443", credential: /run/secrets/gateway.pem}
 
 secrets:
-  hostcert.pem: {file: hostcert.pem}
-  hostkey.pem: {file: hostkey.pem}
-  gateway.pem: {file: gateway.pem}
-  redis.password: {file: redis.password}
+  hostcert.pem: {file: /etc/grid-security/hostcert.pem}
+  hostkey.pem: {file: /etc/grid-security/hostkey.pem}
+  gateway.pem: {file: /etc/grid-security/gateway.pem}
+  redis.password: {file: /etc/grid-security/redis.password}
 
 volumes: {shared: {}, redis: {}}
 
