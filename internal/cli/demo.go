@@ -166,7 +166,7 @@ A SOAP client finds the WSDL at %[3]s/bes?wsdl
 }
 
 func (d *demo) endJobs(ctx context.Context) error {
-	const patience = 10 * time.Second
+	const patience = time.Minute
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cancelled, err := d.admin.Cancel(ctx, admin.Selection{Filter: federation.Filter{Unfinished: true}})

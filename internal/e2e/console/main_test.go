@@ -3,6 +3,7 @@ package console_test
 
 import (
 	"flag"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,6 +94,16 @@ func submit(t *testing.T, g *rig.Gateway, user *pki.User, spec job.Spec) job.ID 
 	activity, err := g.BES(user).Create(t.Context(), definition, "")
 	testenv.Check(t, err)
 	return job.ID(activity)
+}
+
+// send gives the status of a request without a browser.
+func send(client *http.Client, method, url, body string) int {
+	reply, err := client.Do(testenv.Must(http.NewRequest(method, url, strings.NewReader(body))))
+	if err != nil {
+		panic(err)
+	}
+	defer reply.Body.Close()
+	return reply.StatusCode
 }
 
 // site selects a backend's row of the tree, or that of a site below it.

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -115,8 +116,7 @@ func TestJobsAreSearchedFilteredAndPaged(t *testing.T) {
 	for i := range 130 {
 		many = append(many, fmt.Sprintf(`{"name": "step-%03d", "executable": "/bin/true", "queues": ["east"]}`, i))
 	}
-	body := strings.NewReader("[" + strings.Join(many, ",") + "]")
-	testenv.Must(g.Client(g.Alice).Post(g.URL+"/api/v1/jobs", "application/json", body)).Body.Close()
+	testenv.WantEqual(t, send(g.Client(g.Alice), "POST", g.URL+"/api/v1/jobs", "["+strings.Join(many, ",")+"]"), http.StatusCreated)
 	all := g.Jobs()
 
 	v := browse(t, g, g.Admin)

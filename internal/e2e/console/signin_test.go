@@ -2,6 +2,8 @@ package console_test
 
 import (
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +22,8 @@ import (
 	"gridgate/internal/testenv"
 )
 
+const pilotJob = `{"name": "pilot job", "executable": "/bin/sleep", "arguments": ["600"]}`
+
 func TestALinkSignsOneBrowserInOnce(t *testing.T) {
 	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) { c.Audit.File = "audit.log" })
@@ -35,6 +39,7 @@ func TestALinkSignsOneBrowserInOnce(t *testing.T) {
 	v.See("header", "admin", "Mapping")
 	testenv.WantEqual(t, chromium.Call[string](v.Browser, `() => location.href + document.cookie`), g.URL+"/console/#/")
 
+	v.awaitLoaded()
 	g.Stop()
 	v.See(".problem", "The gateway does not answer", "out of date")
 	v.See(site("east"), "0 of 10")
@@ -71,8 +76,7 @@ func TestATokenSignsInWithItsOwnRightsUntilItIsBanned(t *testing.T) {
 	bans := filepath.Join(testenv.Dir(t), "bans")
 	testenv.Check(t, os.WriteFile(bans, nil, 0o644))
 	g, tokens := rig.StartWithIssuer(t, func(c *config.Config) { c.Identity.Bans = bans })
-	body := strings.NewReader(`{"name": "pilot job", "executable": "/bin/sleep", "arguments": ["600"]}`)
-	testenv.Must(g.Bearer(tokens.Token("pilot")).Post(g.URL+"/api/v1/jobs", "application/json", body)).Body.Close()
+	testenv.WantEqual(t, send(g.Bearer(tokens.Token("pilot")), "POST", g.URL+"/api/v1/jobs", pilotJob), http.StatusCreated)
 	id := g.Jobs()[0].ID
 	g.Await(id, job.Running)
 
@@ -110,21 +114,35 @@ func TestASessionAndTheHistoryHoldAcrossReplicas(t *testing.T) {
 	c := rig.StartCluster(t, 2, rig.OnRedis(redis.Start(t, redis.Options{})))
 	first, second := c.Replicas[0], c.Replicas[1]
 
-	_, secret, _ := strings.Cut(link(t, first), "#link=")
+	_, secret, _ := strings.Cut(link(t, first, "--as", c.Alice.DN), "#link=")
+	jar := testenv.Must(cookiejar.New(nil))
 	var admitted atomic.Int32
 	var trying sync.WaitGroup
 	for i := range 8 {
 		r := c.Replicas[i%2]
 		client := r.Client(nil)
+		client.Jar = jar
 		trying.Go(func() {
-			reply := testenv.Must(client.Post(r.URL+"/console/session", "application/json", strings.NewReader(`{"link": "`+secret+`"}`)))
-			if reply.Body.Close(); reply.StatusCode == http.StatusOK {
+			if send(client, "POST", r.URL+"/console/session", `{"link": "`+secret+`"}`) == http.StatusOK {
 				admitted.Add(1)
 			}
 		})
 	}
 	trying.Wait()
 	testenv.WantEqual(t, admitted.Load(), 1)
+
+	client, address := c.Client(nil), testenv.Must(url.Parse(c.URL))
+	client.Jar = jar
+	testenv.WantEqual(t, send(client, "GET", second.URL+"/api/v1/jobs", ""), http.StatusOK)
+	testenv.WantEqual(t, send(client, "POST", second.URL+"/api/v1/jobs", pilotJob), http.StatusForbidden) // nobody has proved to be Alice
+	for _, body := range []string{"", "{", "{}", `{"link": "a", "token": "b"}`, `{"link": 1}`} {
+		testenv.WantEqual(t, send(client, "POST", first.URL+"/console/session", body), http.StatusBadRequest)
+	}
+	copied := jar.Cookies(address)
+	testenv.WantEqual(t, send(client, "DELETE", first.URL+"/console/session", ""), http.StatusOK)
+	copied[0].Path = "/"
+	jar.SetCookies(address, copied)
+	testenv.WantEqual(t, send(client, "GET", second.URL+"/api/v1/jobs", ""), http.StatusUnauthorized)
 
 	v := browse(t, c.Gateway, nil)
 	v.Open(link(t, second)) // which leads to the balancer
@@ -136,6 +154,7 @@ func TestASessionAndTheHistoryHoldAcrossReplicas(t *testing.T) {
 	}
 	v.page("")
 	first.Kill()
+	c.AwaitBalanced()
 	c.Await(c.Submit(shell("later", "true")))
 	v.See(card("Throughput"), "2 finished")
 	v.Click("Drain west")
