@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func (s *Spec) Validate() error {
 			return invalid("environment", "the variable %s holds a NUL byte", name)
 		}
 	}
-	if err := s.validateAmounts(); err != nil {
+	if err := cmp.Or(s.validateNames(), s.validateAmounts()); err != nil {
 		return err
 	}
 	if err := s.Wishes.validate(); err != nil {
@@ -54,6 +55,21 @@ func (s *Spec) Validate() error {
 		return err
 	}
 	return validateTransfers("stage_out", s.StageOut)
+}
+
+// validateNames covers the texts that hold no marker, but may reach a command line.
+func (s *Spec) validateNames() error {
+	for _, named := range [][2]string{{"name", s.Name}, {"project", s.Project}} {
+		if holdsNUL(named[1]) {
+			return invalid(named[0], "%s holds a NUL byte", named[0])
+		}
+	}
+	for _, runtime := range s.Runtimes {
+		if runtime.Name == "" || holdsNUL(runtime.Name) || slices.ContainsFunc(runtime.Options, holdsNUL) {
+			return invalid("runtimes", "a runtime environment needs a name, and may hold no NUL byte")
+		}
+	}
+	return nil
 }
 
 func (s *Spec) validateAmounts() error {

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"gridgate/internal/codec"
 )
 
 // maxPriority bounds a job's priority on either side of zero.
@@ -197,10 +199,16 @@ func (w *Wishes) readAfter(text string) error {
 func (w *Wishes) readCheckpoints(text string) error {
 	w.Checkpoints = slices.Clip(w.Checkpoints)
 	for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
-		if name = strings.TrimSpace(name); !filepath.IsLocal(name) {
+		w.Checkpoints = append(w.Checkpoints, strings.TrimSpace(name))
+	}
+	return w.validateCheckpoints()
+}
+
+func (w *Wishes) validateCheckpoints() error {
+	for _, name := range w.Checkpoints {
+		if !filepath.IsLocal(name) || holdsNUL(name) {
 			return fmt.Errorf("%.80q is not a path below the working directory", name)
 		}
-		w.Checkpoints = append(w.Checkpoints, name)
 	}
 	return nil
 }
@@ -210,7 +218,7 @@ func (w *Wishes) validate() error {
 	switch {
 	case w.Priority < -maxPriority || w.Priority > maxPriority:
 		return fmt.Errorf("the priority is %d, and must be from %d to %d", w.Priority, -maxPriority, maxPriority)
-	case min(w.Within, w.Estimate) < 0 || max(w.Within, w.Estimate) > math.MaxInt32:
+	case min(w.Within, w.Estimate) < 0 || max(w.Within, w.Estimate) > math.MaxInt32 || !codec.Holds(w.Deadline):
 		return errors.New("the deadline or the estimate is out of range")
 	case len(w.After) > mostAfter || len(w.Terms) > mostTerms:
 		return fmt.Errorf("a job may come after %d others, and have %d terms", mostAfter, mostTerms)
@@ -222,5 +230,5 @@ func (w *Wishes) validate() error {
 			return fmt.Errorf("the term %.40q needs a name of letters, digits and underscores, and a finite value", name)
 		}
 	}
-	return nil
+	return w.validateCheckpoints()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gridgate/federation/job"
+	"gridgate/internal/codec"
 )
 
 // Request says what to book, and when.
@@ -66,6 +67,8 @@ func (r *Request) Validate() error {
 	switch {
 	case r.Duration <= 0 || r.Duration > math.MaxInt32:
 		return invalid("the request needs a duration of 1 second or more, and below 68 years")
+	case !codec.Holds(r.Start) || !codec.Holds(r.NotBefore) || !codec.Holds(r.EndBy):
+		return invalid("the request's times are out of range")
 	case !r.Start.IsZero() && !r.NotBefore.IsZero():
 		return invalid("the request has both an exact start and an earliest one")
 	case len(r.Sites)+len(r.Paths) > mostParts:

@@ -17,6 +17,7 @@ import (
 	"gridgate/federation/job"
 	"gridgate/federation/reservation"
 	"gridgate/internal/api/protocol"
+	"gridgate/internal/codec"
 	"gridgate/internal/httpjson"
 )
 
@@ -64,7 +65,7 @@ func idsOf(r *http.Request) (id, command job.ID) {
 func (s *Reservations) Availability(r *http.Request, who certs.Identity) ([]reservation.Timeline, error) {
 	var window reservation.Window
 	for name, into := range map[string]*time.Time{"start": &window.Start, "end": &window.End} {
-		if text := r.URL.Query().Get(name); text != "" && into.UnmarshalText([]byte(text)) != nil {
+		if text := r.URL.Query().Get(name); text != "" && (into.UnmarshalText([]byte(text)) != nil || !codec.Holds(*into)) {
 			return nil, job.Errorf(job.Invalid, "%s must be a time such as 2030-01-31T18:00:00Z, and is %.40q", name, text)
 		}
 	}

@@ -5,6 +5,7 @@ package codec
 import (
 	"io"
 	"math"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -16,7 +17,10 @@ var (
 	}.DecMode())
 )
 
-// Encode encodes a value made of plain data, which cannot fail.
+// Holds reports whether a time can be encoded. One from a client may not: a zone can take 9999-12-31 into the year 10000.
+func Holds(at time.Time) bool { return at.UTC().Year() >= 0 && at.UTC().Year() <= 9999 }
+
+// Encode encodes a value made of plain data, which cannot fail if it Holds each time.
 func Encode[T any](value *T) []byte { return must(encoding.Marshal(value)) }
 
 // Decode reverses Encode.

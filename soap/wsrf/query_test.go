@@ -70,7 +70,7 @@ func TestTimes(t *testing.T) {
 		testenv.WantEqual(t, wsrf.FormatTime(testenv.Must(read(text))), "2030-01-31T12:00:00.000Z")
 	}
 	testenv.WantEqual(t, time.Until(testenv.Must(read("P1DT2H30M"))).Round(time.Minute), 26*time.Hour+30*time.Minute)
-	for _, text := range []string{"P", "PT", "tomorrow", "-PT1H"} {
+	for _, text := range []string{"P", "PT", "tomorrow", "-PT1H", "9999-12-31T23:59:59-10:00"} {
 		_, err := read(text)
 		testenv.WantError(t, err, "neither a time")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/beevik/etree"
 
+	"gridgate/internal/codec"
 	"gridgate/soap"
 )
 
@@ -154,7 +155,7 @@ func ReadTime(e *etree.Element) (time.Time, error) {
 		return time.Now().Add(length), nil
 	}
 	for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05.999999999"} {
-		if t, err := time.Parse(layout, text); err == nil && !t.IsZero() {
+		if t, err := time.Parse(layout, text); err == nil && !t.IsZero() && codec.Holds(t) {
 			return t, nil
 		}
 	}
