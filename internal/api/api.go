@@ -45,8 +45,7 @@ type Options struct {
 
 type handler struct {
 	Options
-	router  *mux.Router
-	origins *http.CrossOriginProtection
+	router *mux.Router
 }
 
 // call is a request whose caller is known.
@@ -64,9 +63,9 @@ func (c *call) jobID() job.ID { return job.ID(c.pathValue("id")) }
 // operation answers a call, unless it returns an error.
 type operation func(context.Context, *call) error
 
-// NewHandler serves every path under /api.
+// NewHandler serves every path under /api. Where a browser can reach it, it must be inside console.Guard.
 func NewHandler(options Options) *mux.Router {
-	h := &handler{Options: options, router: mux.NewRouter().SkipClean(true), origins: http.NewCrossOriginProtection()}
+	h := &handler{Options: options, router: mux.NewRouter().SkipClean(true)}
 	const get, post = http.MethodGet, http.MethodPost
 	h.router.HandleFunc(protocol.Root+"/openapi.json", serveDocument).Methods(get)
 	h.route(get, "/me", replying(h.caller))
@@ -111,11 +110,6 @@ func NewHandler(options Options) *mux.Router {
 // route serves an operation that takes these query parameters, and no others.
 func (h *handler) route(method, path string, serve operation, parameters ...string) {
 	h.router.HandleFunc(protocol.Root+path, func(w http.ResponseWriter, r *http.Request) {
-		// A browser sends a certificate, a cookie or a remembered password with any page's request.
-		if h.origins.Check(r) != nil {
-			httpjson.Refuse(w, r, h.Log, job.Errorf(job.Denied, "a page of another origin may not act here"))
-			return
-		}
 		who, admitted := httpjson.Admit(w, r, h.Identify)
 		if !admitted {
 			return

@@ -2,8 +2,10 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
+	"runtime/debug"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -91,13 +93,24 @@ type result struct {
 	err     error
 }
 
+// forEach hands a panic back to its caller, where package http lets it end one request and not the gateway.
 func forEach[T any](items []T, do func(T)) {
 	var doing errgroup.Group
 	doing.SetLimit(changesAtOnce)
 	for _, item := range items {
-		doing.Go(func() error { do(item); return nil })
+		doing.Go(func() (err error) {
+			defer func() {
+				if cause := recover(); cause != nil {
+					err = fmt.Errorf("%v\n%s", cause, debug.Stack())
+				}
+			}()
+			do(item)
+			return nil
+		})
 	}
-	_ = doing.Wait() // each keeps its own error
+	if err := doing.Wait(); err != nil {
+		panic(err)
+	}
 }
 
 func (h *handler) replyForEach(ctx context.Context, c *call, status int, results []result) {

@@ -21,7 +21,7 @@ import (
 )
 
 // A file on a shared file system raises no event, so it is looked at on a timer that slows while it is quiet.
-const firstLook, slowestLook = 50 * time.Millisecond, time.Second
+const firstLook, slowestLook = 50 * time.Millisecond, time.Second / 2
 
 func (h *handler) file(_ context.Context, c *call) error {
 	h.Files.ServeAs(c.ResponseWriter, c.request, c.who, c.jobID(), c.pathValue("path"), files.Dialect{
