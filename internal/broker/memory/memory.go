@@ -5,7 +5,6 @@ package memory
 import (
 	"maps"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,8 +12,8 @@ import (
 )
 
 const (
-	// maxKinds bounds the kinds of job that are remembered. The older half goes when it is reached.
-	maxKinds = 10_000
+	// maxKinds bounds the kinds of job that are remembered. Then each new one replaces the oldest of a sample.
+	maxKinds, sample = 10_000, 16
 	// newWeight is the part of a moving average that one measurement makes up.
 	newWeight = 0.3
 	// negligible is the usage, in slot-seconds, that is forgotten.
@@ -95,19 +94,29 @@ func (m *Memory) Load(name string, now time.Time, halfLife time.Duration) float6
 // Measure records how long a kind of job ran on a backend of some speed.
 func (m *Memory) Measure(name, backend string, speed float64, ran time.Duration, now time.Time) {
 	m.edit(func(l *learnt) {
-		if len(l.Kinds) >= maxKinds {
-			byAge := slices.SortedFunc(maps.Keys(l.Kinds), func(a, b string) int { return l.Kinds[a].Seen.Compare(l.Kinds[b].Seen) })
-			for _, old := range byAge[:maxKinds/2] {
-				delete(l.Kinds, old)
-			}
-		}
 		k := l.Kinds[name]
 		if k == nil {
+			l.makeRoom()
 			k = &kind{On: map[string]time.Duration{}}
 			l.Kinds[name] = k
 		}
 		k.Work, k.On[backend], k.Seen = Average(k.Work, time.Duration(float64(ran)*speed)), Average(k.On[backend], ran), now
 	})
+}
+
+func (l *learnt) makeRoom() {
+	for len(l.Kinds) >= maxKinds {
+		oldest, looked := "", 0
+		for name, k := range l.Kinds { // in no set order
+			if looked == 0 || k.Seen.Before(l.Kinds[oldest].Seen) {
+				oldest = name
+			}
+			if looked++; looked == sample {
+				break
+			}
+		}
+		delete(l.Kinds, oldest)
+	}
 }
 
 // RunTime is what a kind of job has taken on a backend, or else on others at its speed. It is zero for a new kind.

@@ -20,8 +20,8 @@ import (
 var (
 	soak = flag.Duration("soak", 0, "how long the soak offers jobs; 0 skips it")
 	rate = flag.Float64("rate", 2, "the jobs a second that the soak offers")
-	// The replicas' bounded caches, of the change feed and of parsed proxies, take a few thousand jobs to fill.
-	warmUp = flag.Int("warm-up", 4000, "how many jobs come, as fast as they can, before the soak")
+	// Of the replicas' bounded caches, that of the run times of 10,000 commands is the last to fill.
+	warmUp = flag.Int("warm-up", 10_000, "how many jobs come, as fast as they can, before the soak")
 )
 
 // The soak is cut into spells. The last is compared with the first.
