@@ -65,8 +65,8 @@ func (s *Spec) validateNames() error {
 		}
 	}
 	for _, runtime := range s.Runtimes {
-		if runtime.Name == "" || holdsNUL(runtime.Name) || slices.ContainsFunc(runtime.Options, holdsNUL) {
-			return invalid("runtimes", "a runtime environment needs a name, and may hold no NUL byte")
+		if holdsNUL(runtime.Name) || slices.ContainsFunc(runtime.Options, holdsNUL) {
+			return invalid("runtimes", "a runtime environment holds a NUL byte")
 		}
 	}
 	return nil

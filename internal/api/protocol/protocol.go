@@ -16,7 +16,10 @@ const Root = "/api/v1"
 const LongestWait = 50 * time.Second
 
 // The largest page of a search, and the most jobs that are looked at for one.
-const LargestPage, LongestScan = 1000, 20_000
+const (
+	LargestPage = 1000
+	LongestScan = 20_000
+)
 
 // The headers.
 const (

@@ -226,7 +226,7 @@ func TestAMistakeIsNamed(t *testing.T) {
 		{"PUT //reservations/r/commands/c", `{"action": "reserve", "request": {"slots": 1, "duration_s": 600, "end_by": "9999-12-31T23:59:59-10:00"}}`, "out of range", 400},
 		{"GET /availability?start=9999-12-31T23:59:59-10:00", "", "start must be a time", 400},
 		{"POST /jobs", `{"executable": "/bin/true", "wishes": {"checkpoints": ["../saved"]}}`, "not a path below", 400},
-		{"POST /jobs", `{"executable": "/bin/true", "runtimes": [{"name": ""}]}`, "needs a name", 400},
+		{"POST /jobs", `{"executable": "/bin/true", "runtimes": [{"name": "A", "options": ["\u0000"]}]}`, "holds a NUL", 400},
 		{"POST /jobs", `{"executable": "/bin/true", "project": "a\u0000b"}`, "project holds a NUL", 400},
 		{"POST /jobs?array_step=2", `{"executable": "/bin/true"}`, "array must be given with", 400},
 		{"POST /control", "", "needs a JSON object", 400},

@@ -29,15 +29,17 @@ func (c caller) pages(query url.Values) (ids []job.ID, cursors []string) {
 	}
 }
 
-// The indexes must find what a look at every job would, however the pages are cut.
-func TestASearchFindsEachJobOnceAndInOrder(t *testing.T) {
-	alice := start(t)
-	bob, admin, random := alice.as(alice.Bob), alice.as(alice.Admin), rand.New(rand.NewPCG(1, 2))
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+func picker(random *rand.Rand) func(...string) string {
+	return func(choices ...string) string { return choices[random.IntN(len(choices))] }
+}
+
+// mixedJobs gives Alice and Bob jobs that are held, cancelled, finished, running and failed, and that stay so.
+func mixedJobs(alice caller, random *rand.Rand) {
+	pick := picker(random)
 	for range 16 {
 		owner, queue := alice, pick("east", "west")
 		if random.IntN(3) == 0 {
-			owner, queue = bob, "west"
+			owner, queue = alice.as(alice.Bob), "west"
 		}
 		fate, specs := random.IntN(5), make([]job.Spec, 8)
 		if fate > 1 {
@@ -50,14 +52,21 @@ func TestASearchFindsEachJobOnceAndInOrder(t *testing.T) {
 		switch ids := owner.submitAll(fmt.Sprintf("?hold=%t", fate < 2), specs); fate {
 		case 1:
 			post[protocol.Outcome](owner, "/control", protocol.Control{Action: protocol.Cancel, IDs: ids})
-		case 2, 3, 4:
-			owner.Await(ids[0], job.Running, job.Finished, job.Failed)
-			if fate != 3 {
-				owner.Await(ids[0])
-			}
+		case 3:
+			owner.Await(ids[0], job.Running)
+		case 2, 4:
+			owner.Await(ids[0])
 		}
 	}
 	alice.submitAll("?hold=true", slices.Repeat([]job.Spec{nothing}, 70)) // more than is read of an index at once
+}
+
+// The indexes must find what a look at every job would, however the pages are cut.
+func TestASearchFindsEachJobOnceAndInOrder(t *testing.T) {
+	alice := start(t)
+	bob, admin, random := alice.as(alice.Bob), alice.as(alice.Admin), rand.New(rand.NewPCG(1, 2))
+	pick := picker(random)
+	mixedJobs(alice, random)
 	all := alice.Jobs()
 	slices.Reverse(all)
 
