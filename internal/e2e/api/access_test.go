@@ -152,7 +152,7 @@ func TestOpaqueNamesStayHidden(t *testing.T) {
 
 func TestTheLimitsTheBansAndTheAuditLogHold(t *testing.T) {
 	alice := start(t, func(c *config.Config) {
-		c.Audit.File, c.Limits.BodyBytes, c.Limits.DescriptionBytes, c.Limits.StagedBytes = "audit.log", 1<<20, 1<<10, 3<<20
+		c.Audit.File, c.Limits.BodyBytes, c.Limits.DescriptionBytes, c.Limits.StagedBytes = "audit.log", 1<<20, 1<<10, 2<<20+100
 		c.Limits.JobsPerRequest, c.Limits.IDsPerQuery, c.Limits.JobsPerIdentity = 3, 2, 2
 	})
 	long := func(bytes int) string { return `{"executable": "` + strings.Repeat("x", bytes) + `"}` }
@@ -166,7 +166,7 @@ func TestTheLimitsTheBansAndTheAuditLogHold(t *testing.T) {
 	alice.refused(http.StatusTooManyRequests, "limits.jobs_per_identity", "POST /jobs", nothing)
 	// An upload streams, under a limit of its own.
 	alice.want(http.StatusCreated, "PUT "+at(id, "/files/a"), long(2<<20))
-	alice.with("Expect", "100-continue").refused(http.StatusRequestEntityTooLarge, "limits.staged_bytes", "PUT "+at(id, "/files/b"), long(1<<20))
+	alice.refused(http.StatusRequestEntityTooLarge, "limits.staged_bytes", "PUT "+at(id, "/files/b"), long(100))
 	post[job.Summary](alice.as(alice.Admin), at(id, "/cancel"), nil)
 
 	bans := filepath.Join(alice.Dir, "bans")
