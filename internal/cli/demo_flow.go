@@ -20,7 +20,7 @@ const (
 	// mostWaiting holds the flow back while an admin has drained the sites.
 	mostWaiting = 20
 	// tide is how long the flow takes to rise past what the sites can run, and to fall again.
-	tide = 4 * time.Minute
+	tide = 3 * time.Minute
 )
 
 var flowNames = []string{"ocean-model", "align-reads", "ice-sheet", "call-variants", "downscale", "assemble"}

@@ -33,7 +33,7 @@ function timeline(job) {
 }
 
 const attempts = job => job.attempts.length > 0 && card('Attempts', table([
-  { title: 'Backend', cell: attempt => [attempt.backend, attempt.handle && h('small', {}, attempt.handle)] },
+  { title: 'Backend', cell: attempt => [attempt.backend, attempt.handle && h('small', {}, `known there as ${attempt.handle}`)] },
   { title: 'Slots', cell: attempt => number(attempt.slots) },
   { title: 'Placed', cell: attempt => when(attempt.placed) },
   { title: 'Started', cell: attempt => attempt.started && when(attempt.started) },
