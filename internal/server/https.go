@@ -53,7 +53,7 @@ func (s *Server) routes(g *generation) http.Handler {
 	s.routeWSRF(router, g)
 	s.routeBES(router, g)
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "there is nothing at this path: the JSON API is at /api/v1, BES at /bes, ARC REST at /arex, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
+		http.Error(w, "there is nothing at this path: BES is at /bes, ARC REST at /arex, the JSON API at /api/v1, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
 	})
 	return s.withBroker(router, g)
 }
