@@ -20,17 +20,16 @@ type build struct {
 	Platform string `json:"platform"`
 }
 
-func thisBuild() build {
-	var version, revision, modified string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = strings.TrimPrefix(strings.TrimPrefix(info.Main.Version, "(devel)"), "v")
-		for _, setting := range info.Settings {
-			switch setting {
-			case debug.BuildSetting{Key: "vcs.revision", Value: setting.Value}:
-				revision = setting.Value
-			case debug.BuildSetting{Key: "vcs.modified", Value: "true"}:
-				modified = "-dirty"
-			}
+// buildOf takes nil for a binary that has no record.
+func buildOf(info *debug.BuildInfo) build {
+	info = cmp.Or(info, &debug.BuildInfo{})
+	version := strings.TrimPrefix(strings.TrimPrefix(info.Main.Version, "(devel)"), "v")
+	var revision, modified string
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			revision = setting.Value
+		} else if setting.Key == "vcs.modified" && setting.Value == "true" {
+			modified = "-dirty"
 		}
 	}
 	return build{cmp.Or(release, version, "unreleased"), cmp.Or(commit, revision+modified, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
@@ -40,7 +39,8 @@ func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the release, and the commit that it was built from", Example: "  gridgate version --json", Args: cobra.NoArgs}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		b := thisBuild()
+		info, _ := debug.ReadBuildInfo()
+		b := buildOf(info)
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), b)
 		}

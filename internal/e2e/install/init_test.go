@@ -10,17 +10,46 @@ import (
 
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
+	"gridgate/internal/testbed/gridengine"
+	"gridgate/internal/testbed/htcondor"
 	"gridgate/internal/testbed/slurm"
 	"gridgate/internal/testenv"
 )
 
-// onlySlurm is a folder for PATH, so that no other batch system of this host is asked.
-func onlySlurm(t *testing.T) string {
+// only is a folder for PATH, so that no other batch system of this host is asked.
+func only(t *testing.T, debianPackage string, programs ...string) string {
 	dir := testenv.Dir(t)
-	for _, name := range []string{"sbatch", "squeue", "sinfo", "scontrol", "scancel", "srun", "sacct"} {
-		testenv.Check(t, os.Symlink(testenv.Program(t, name, "slurm-client"), filepath.Join(dir, name)))
+	for _, name := range programs {
+		testenv.Check(t, os.Symlink(testenv.Program(t, name, debianPackage), filepath.Join(dir, filepath.Base(name))))
 	}
 	return dir
+}
+
+// detected is a gateway that `init --detect` has configured, in a shell that leads to one cluster.
+func detected(t *testing.T, found, path string, cluster map[string]string, flags ...string) *rig.Gateway {
+	t.Helper()
+	g, env := rig.New(t), []string{"PATH=" + path}
+	for name, value := range cluster {
+		env = append(env, name+"="+value)
+	}
+	write(t, filepath.Join(g.Dir, "grid-mapfile"), gridmapLine(g.Alice.DN, testenv.Account()))
+	wantLine(t, withEnv(g, env, append([]string{"init", "--detect", "--grid-security", g.Dir, g.Dir + "/site"}, flags...)...), 0, found)
+	adopt(t, g, g.Dir+"/site/gridgate.yaml")
+	return g
+}
+
+func TestDetectOnARealGridEngineCell(t *testing.T) {
+	t.Parallel()
+	cell := gridengine.Start(t)
+	g := detected(t, "Grid Engine, with 8 slots", only(t, "gridengine-client", "qsub", "qstat", "qdel", "qmod", "qhost", "qconf", "qacct", "qrstat"), cell.Env)
+	wantLine(t, gridgate(g, "check", "-c", g.ConfigFile, "--probe"), 0, "gridengine ran a test job as nobody")
+}
+
+func TestDetectOnARealHTCondorPool(t *testing.T) {
+	t.Parallel()
+	pool := htcondor.Start(t)
+	g := detected(t, "HTCondor, with 16 slots", only(t, "condor", testenv.Must(filepath.Glob(pool.BinDir+"/condor_*"))...), pool.Env)
+	wantLine(t, gridgate(g, "check", "-c", g.ConfigFile, "--probe"), 0, "htcondor ran a test job as "+testenv.Account())
 }
 
 func TestInitOnARealSlurmCluster(t *testing.T) {
@@ -28,12 +57,7 @@ func TestInitOnARealSlurmCluster(t *testing.T) {
 	cluster := slurm.Start(t)
 	detect := func(t *testing.T, flags ...string) *rig.Gateway {
 		t.Parallel()
-		g := rig.New(t)
-		write(t, filepath.Join(g.Dir, "grid-mapfile"), gridmapLine(g.Alice.DN, "nobody"))
-		dir, env := filepath.Join(g.Dir, "site"), []string{"PATH=" + onlySlurm(t), "SLURM_CONF=" + cluster.Env["SLURM_CONF"]}
-		wantLine(t, withEnv(g, env, append([]string{"init", "--detect", "--grid-security", g.Dir, dir}, flags...)...), 0, "Slurm, with 8 slots")
-		adopt(t, g, filepath.Join(dir, "gridgate.yaml"))
-		return g
+		return detected(t, "Slurm, with 8 slots", only(t, "slurm-client", "sbatch", "squeue", "sinfo", "scontrol", "scancel", "srun", "sacct"), cluster.Env, flags...)
 	}
 	// From here on, nothing but the file tells where the cluster is.
 	works := func(t *testing.T, g *rig.Gateway) {

@@ -153,6 +153,20 @@ func TestCheckWarnsOfWhatExpiresSoon(t *testing.T) {
 	wantLine(t, checked, 0, "warning", "the CA gridgate test CA", "update the trust directory")
 }
 
+func TestCheckNamesABackendsCredentialThatEnds(t *testing.T) {
+	t.Parallel()
+	g := rig.New(t)
+	// The host's own credential serves, at a site that is not running.
+	file := filepath.Join(g.Dir, "gateway.pem")
+	rig.Backends(config.Backend{Name: "partner", Type: config.BES, Grid: config.Grid{URL: g.URL, Credential: file}})(g.Config)
+	testenv.Check(t, g.Config.Save(g.ConfigFile))
+	for left, words := range map[time.Duration][]string{day: {"warning", "its credential expires at"}, -day: {"fault", "its credential expired at"}} {
+		redate(t, g, left)
+		write(t, file, read(g.Host().CertFile)+read(g.Host().KeyFile))
+		wantLine(t, gridgate(g, "check", "-c", g.ConfigFile), 1, append(words, "partner", "renew "+file)...)
+	}
+}
+
 func TestARotatedAuditLogIsOpenedAnewThoughTheFileIsFaulty(t *testing.T) {
 	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) { c.Audit.File = filepath.Join(c.DataDir, "audit.log") })

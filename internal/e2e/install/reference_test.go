@@ -19,7 +19,7 @@ import (
 var (
 	codeSpan = regexp.MustCompile("`([^`\n]+)`")
 	pageLink = regexp.MustCompile(`\]\(([\w/.-]+\.md)`)
-	longFlag = regexp.MustCompile(`(?:^|[^\w-])--([a-z][a-z-]*)`)
+	longFlag = regexp.MustCompile(`--([a-z][a-z-]*)`)
 )
 
 func page(t *testing.T, name string) string {
@@ -103,7 +103,8 @@ func TestEveryKeyIsInTheReference(t *testing.T) {
 				pages += withLinked(t, row.text) + map[string]string{"backends": backendPages}[above]
 			}
 		}
-		if name := key[strings.LastIndex(key, ".")+1:]; !regexp.MustCompile("[`.]" + name + "`|\\b" + name + ": ").MatchString(pages) {
+		name := key[strings.LastIndex(key, ".")+1:]
+		if !slices.ContainsFunc([]string{"`" + name + "`", "." + name + "`", " " + name + ": ", "{" + name + ": ", "`" + name + ": ", "." + name + ": "}, func(form string) bool { return strings.Contains(pages, form) }) {
 			t.Errorf("%s is neither in configuration.md nor on a page that its row names", key)
 		}
 	}
@@ -185,7 +186,7 @@ func TestEveryCommandAndFlagIsInTheReference(t *testing.T) {
 			}
 		}
 	}
-	flags := []string{"help"}
+	flags, inReference := []string{"help"}, firstGroups(longFlag, reference)
 	for _, cmd := range allCommands(root) {
 		if strings.Contains(cmd.CommandPath(), " completion") {
 			continue
@@ -193,14 +194,14 @@ func TestEveryCommandAndFlagIsInTheReference(t *testing.T) {
 		if described[cmd] == "" && !cmd.HasSubCommands() {
 			t.Errorf("commands.md has no row for %s", cmd.CommandPath())
 		}
-		mentioned := firstGroups(longFlag, reference+described[cmd])
+		mentioned := slices.Concat(inReference, firstGroups(longFlag, described[cmd]))
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			if flags = append(flags, flag.Name); !flag.Hidden && !slices.Contains(mentioned, flag.Name) {
 				t.Errorf("%s --%s is neither in commands.md nor on a page that its row names", cmd.CommandPath(), flag.Name)
 			}
 		})
 	}
-	for _, name := range firstGroups(longFlag, reference) {
+	for _, name := range inReference {
 		if !slices.Contains(flags, name) {
 			t.Errorf("commands.md has --%s, which no command takes", name)
 		}

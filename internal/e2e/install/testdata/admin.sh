@@ -46,7 +46,7 @@ id=$(gridgate submit $url job.rsl)
 cat started
 echo '# edited' | tee -a /etc/gridgate/gridgate.yaml /etc/logrotate.d/gridgate
 sha256sum /etc/gridgate/gridgate.yaml /etc/logrotate.d/gridgate >sums
-dpkg --no-triggers -i "${UPGRADE:-$deb}"
+dpkg --no-triggers -i "$deb"
 sha256sum -c sums
 second=$(cat /run/gridgate.pid)
 test "$second" != "$first"
