@@ -32,7 +32,7 @@ func TestScale(t *testing.T) {
 	files, slots := startDepot(t), scaleSites**scaleSlots
 	longest := 5400 * *scaleUnit
 	began := time.Now()
-	stop := sync.OnceValue(gauge(top, max(longest/10, 500*time.Millisecond)))
+	stop := sync.OnceValue(gauge(top, sites, max(longest/10, 500*time.Millisecond)))
 	defer stop()
 	submit(t, top, *scaleJobs, func(i int) *job.Spec {
 		return &job.Spec{
@@ -57,7 +57,7 @@ func TestScale(t *testing.T) {
 		filled.Sub(began), drainedAt.Sub(began), readings[len(readings)-1].at.Sub(began))
 	t.Logf("slots busy until the queue drained: %.2f%% once filled, and %.2f%% from the first submission",
 		100*meanBusy(ran, span{filled, drainedAt})/float64(slots), 100*meanBusy(ran, span{began, drainedAt})/float64(slots))
-	reportCosts(t, readings, sites, ran)
+	reportCosts(t, readings, ran)
 	plotScale(t, changesIn(top.Log()), readings, ran)
 }
 
@@ -86,12 +86,9 @@ func spansOf(records []usage.Record) (spans []span) {
 	return spans
 }
 
-func reportCosts(t *testing.T, readings []reading, sites []*rig.Gateway, ran []span) {
+func reportCosts(t *testing.T, readings []reading, ran []span) {
 	first, last, jobs := readings[0], readings[len(readings)-1], time.Duration(len(ran))
-	var below, wrapping time.Duration
-	for _, site := range sites {
-		below += site.CPU()
-	}
+	var wrapping time.Duration
 	for i, s := range ran {
 		wrapping += s.to.Sub(s.from) - sleepOf(i)
 	}
@@ -100,8 +97,7 @@ func reportCosts(t *testing.T, readings []reading, sites []*rig.Gateway, ran []s
 		peak = max(peak, r.memory)
 	}
 	t.Logf("a job held its slot for %s beyond its sleep", wrapping/jobs)
-	t.Logf("CPU for a job: %s in the top gateway, %s in its site's, %s on the whole machine",
-		(last.cpu-first.cpu)/jobs, below/jobs, (last.machineCPU-first.machineCPU)/jobs)
+	t.Logf("CPU for a job: %s in the top gateway, %s in its site's", (last.cpu-first.cpu)/jobs, (last.cpuBelow-first.cpuBelow)/jobs)
 	t.Logf("the top gateway: %d MB of memory at most; for a job, %d bytes of disk, of which %d in the store",
 		peak/1e6, (last.disk-first.disk)/int64(jobs), (last.store-first.store)/int64(jobs))
 }
@@ -116,7 +112,7 @@ plot $data using 1:6 lw 2 title "busy slots", "" using 1:3 lw 2 title "staging, 
 set ylabel "memory, MB"; set ytics 50
 plot $data using 1:7 lw 2 title "top gateway"
 set ylabel "CPU, cores"; set ytics 0.5
-plot $data using 1:8 lw 2 title "top gateway", "" using 1:9 lw 2 title "whole machine"
+plot $data using 1:8 lw 2 title "top gateway", "" using 1:9 lw 2 title "the four below"
 set ylabel "disk, MB"; set ytics 200; set xlabel "minutes"
 plot $data using 1:10 lw 2 title "top gateway", "" using 1:11 lw 2 title "its store"
 `
@@ -135,7 +131,7 @@ func plotScale(t *testing.T, changes []change, readings []reading, ran []span) {
 		fmt.Fprintf(&table, "%.2f %d %d %d %d %.1f %d %.2f %.2f %d %d\n", r.at.Sub(readings[0].at).Minutes(),
 			count[job.Waiting], count[job.StagingIn]+count[job.Queued]+count[job.StagingOut], count[job.Running], count[job.Finished],
 			meanBusy(ran, span{before.at, r.at}), r.memory/1e6, (r.cpu-before.cpu).Seconds()/interval,
-			(r.machineCPU-before.machineCPU).Seconds()/interval, r.disk/1e6, r.store/1e6)
+			(r.cpuBelow-before.cpuBelow).Seconds()/interval, r.disk/1e6, r.store/1e6)
 	}
 	plot(t, "experiments-scale.svg", 900, table.String(), scalePlot)
 }
