@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -119,8 +118,6 @@ func TestTheBalancerLeadsToTheReplicaThatIsUp(t *testing.T) {
 	}
 	balancer := exec.Command(program, "-db", "-f", write(t, filepath.Join(g.Dir, "haproxy.cfg"), text))
 	balancer.Stderr, balancer.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	runtime.LockOSThread() // Pdeathsig goes by the thread, and a testbed ends the one that it is given
-	defer runtime.UnlockOSThread()
 	testenv.Check(t, balancer.Start())
 	defer func() { _, _ = balancer.Process.Kill(), balancer.Wait() }()
 	testenv.Must(backoff.Retry(t.Context(), func() (net.Conn, error) { return net.Dial("tcp", front) }, backoff.WithMaxElapsedTime(rig.Patience))).Close()

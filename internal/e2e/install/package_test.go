@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -76,8 +75,6 @@ func TestThePackageInstallsUpgradesAndPurges(t *testing.T) {
 	admin.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
 	}
-	runtime.LockOSThread() // Pdeathsig goes by the thread, and a testbed ends the one that it is given
-	defer runtime.UnlockOSThread()
 	printed, err := admin.CombinedOutput()
 	if t.Logf("%s", printed); err != nil || strings.Contains(string(printed), "DATA RACE") {
 		t.Errorf("the admin's session ended with %v", err)

@@ -41,10 +41,11 @@ func New(t testing.TB, env []string) *Cage {
 	}
 	c := &Cage{t: t, env: append([]string{"PATH=/usr/sbin:/usr/bin:/bin"}, env...), calls: make(chan func())}
 	go func() {
-		runtime.LockOSThread() // for good, so that the thread ends with the Cage
+		runtime.LockOSThread() // for good, since the namespaces are the thread's
 		for call := range c.calls {
 			call()
 		}
+		select {} // the thread's end would send Pdeathsig to whatever other tests had started on it before
 	}()
 	t.Cleanup(func() {
 		for _, end := range slices.Backward(c.endings) {
