@@ -33,7 +33,9 @@ func guarded(tr *trial) {
 	tr.Start(settings)
 
 	gate, began := tr.gate(), tr.Shared+"/began"
-	spec := fedtest.Shell(`mkdir "$1" || { cat saved; exit 4; }; echo $$ >"$1/pid"; trap 'echo half >saved; exit 0' TERM; `+gate.Wait()+` & wait`, began)
+	// A site may signal the child first, so its end must not be the job's.
+	const linger = `for _ in $(seq 60); do sleep 0.5; done`
+	spec := fedtest.Shell(`mkdir "$1" || { cat saved; exit 4; }; echo $$ >"$1/pid"; trap 'echo half >saved; exit 0' TERM; `+gate.Wait()+` & wait; `+linger, began)
 	spec.Wishes.Checkpoints = []string{"saved"}
 	id := tr.Accept(spec)
 	gate.Reached()
