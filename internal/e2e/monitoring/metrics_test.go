@@ -23,7 +23,8 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 func fetch(t testing.TB, client *http.Client, url string) string {
 	t.Helper()
-	reply := testenv.Must(client.Do(testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))))
+	reply, err := client.Do(testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)))
+	testenv.Check(t, err)
 	defer reply.Body.Close()
 	return string(testenv.Must(io.ReadAll(reply.Body)))
 }
