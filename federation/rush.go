@@ -10,7 +10,7 @@ const (
 	// rushLinger bridges the gaps between the requests of one burst.
 	rushLinger = 10 * time.Millisecond
 	// Placement gives way for at most maxYield in any yieldPeriod, so that steady traffic cannot hold jobs back.
-	maxYield, yieldPeriod = 250 * time.Millisecond, 2500 * time.Millisecond
+	maxYield, yieldPeriod = time.Second, 10 * time.Second
 )
 
 // rush notices submissions that overlap. Starting a job costs several times the CPU of accepting one, so a burst of
