@@ -9,34 +9,27 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"gridgate/federation/job"
 	"gridgate/internal/config"
 	"gridgate/internal/e2e/rig"
 	"gridgate/internal/fedtest"
+	"gridgate/internal/load"
 	"gridgate/internal/testbed/redis"
 	"gridgate/internal/testenv"
-	"gridgate/translators"
 )
 
 var typical = fedtest.Shell(": ./analyse --run 1234 --events 50000")
 
-// burst submits jobs over BES, and returns how long that took.
-func burst(b *testing.B, g *rig.Gateway, jobs, clients int) time.Duration {
-	site, start := g.BES(g.Alice), time.Now()
-	defer site.Close()
-	var submitting errgroup.Group
-	submitting.SetLimit(clients)
-	for range jobs {
-		submitting.Go(func() error {
-			definition, _ := translators.ToJSDL(&typical)
-			_, err := site.Create(b.Context(), definition, "")
-			return err
-		})
+// crowd keeps its connections between bursts, since their handshakes would cost more than the jobs.
+func crowd(b *testing.B, g *rig.Gateway, clients int) (burst func(jobs int) time.Duration) {
+	generator := testenv.Must(load.New(load.Target{URL: g.URL, Trust: g.Trust(), Credential: g.Alice.Proxy, Job: typical}, clients))
+	return func(jobs int) time.Duration {
+		result := generator.Accept(b.Context(), jobs)
+		if !result.Whole() {
+			b.Fatalf("%+v", result)
+		}
+		return time.Duration(result.Seconds * float64(time.Second))
 	}
-	testenv.Check(b, submitting.Wait())
-	return time.Since(start)
 }
 
 // startDrained is a gateway that only accepts. Its jobs are left as they are.
@@ -49,15 +42,15 @@ func startDrained(b *testing.B, store func(*config.Config)) *rig.Gateway {
 
 // BenchmarkAcceptance takes turns between the stores, so that both meet the same machine.
 func BenchmarkAcceptance(b *testing.B) {
-	const turns, jobs = 20, 100
+	const turns, jobs = 10, 500
 	for _, clients := range []int{1, 8, 64} {
 		b.Run(fmt.Sprint(clients, " clients"), func(b *testing.B) {
-			embedded, shared := startDrained(b, onBolt), startDrained(b, stores[config.Redis](b))
+			embedded, shared := crowd(b, startDrained(b, onBolt), clients), crowd(b, startDrained(b, stores[config.Redis](b)), clients)
 			var onBolt, onRedis time.Duration
 			for b.Loop() {
 				for range turns {
-					onBolt += burst(b, embedded, jobs, clients)
-					onRedis += burst(b, shared, jobs, clients)
+					onBolt += embedded(jobs)
+					onRedis += shared(jobs)
 				}
 			}
 			b.ReportMetric(float64(b.N*turns*jobs)/onBolt.Seconds(), "bolt-jobs/s")
@@ -70,15 +63,16 @@ func BenchmarkAcceptance(b *testing.B) {
 // BenchmarkReplicas takes turns between three replicas behind haproxy and one. They all share this machine's cores.
 func BenchmarkReplicas(b *testing.B) {
 	const turns, jobs, clients = 10, 1000, 64
-	var sites [2]*rig.Cluster
+	var bursts [2]func(int) time.Duration
 	var took [2]time.Duration
 	for i, replicas := range []int{1, 3} {
-		sites[i] = rig.StartCluster(b, replicas, stores[config.Redis](b), rig.Backends(rig.Fork("idle", 8)))
-		want(b, admin(sites[i].Replicas[0], "drain", "idle"), 0, "drained")
+		site := rig.StartCluster(b, replicas, stores[config.Redis](b), rig.Backends(rig.Fork("idle", 8)))
+		want(b, admin(site.Replicas[0], "drain", "idle"), 0, "drained")
+		bursts[i] = crowd(b, site.Gateway, clients)
 	}
 	for b.Loop() {
-		for turn := range turns * len(sites) {
-			took[turn%2] += burst(b, sites[turn%2].Gateway, jobs, clients)
+		for turn := range turns * len(bursts) {
+			took[turn%2] += bursts[turn%2](jobs)
 		}
 	}
 	b.ReportMetric(float64(b.N*turns*jobs)/took[0].Seconds(), "one-jobs/s")
@@ -103,7 +97,7 @@ func meter(server *redis.Server, work func()) (grown func(fields ...string) floa
 func BenchmarkAJobsLife(b *testing.B) {
 	const jobs = 1000
 	for name, submit := range map[string]func(*rig.Gateway){
-		"in a burst": func(g *rig.Gateway) { burst(b, g, jobs, 8) },
+		"in a burst": func(g *rig.Gateway) { crowd(b, g, 8)(jobs) },
 		"one by one": func(g *rig.Gateway) {
 			for range jobs {
 				g.Await(g.Submit(typical), job.Finished)
@@ -135,14 +129,14 @@ func BenchmarkRedisMemory(b *testing.B) {
 	for b.Loop() {
 		server := redis.Start(b, redis.Options{})
 		g := rig.Start(b, rig.OnRedis(server))
-		burst(b, g, jobs, 8)
+		crowd(b, g, 8)(jobs)
 		g.Until("all jobs to end", func() bool { return strings.Count(g.Log(), `"state":"finished"`) == jobs })
 		b.ReportMetric(keptBytes(server)/jobs, "B/finished-job")
 		g.Stop()
 
 		server = redis.Start(b, redis.Options{})
 		g = rig.Start(b, rig.OnRedis(server), func(c *config.Config) { c.Limits.KeepFinished = config.Duration(time.Millisecond) })
-		burst(b, g, jobs, 8)
+		crowd(b, g, 8)(jobs)
 		g.Until("all jobs to be removed", func() bool { return strings.Count(g.Log(), "job removed") == jobs })
 		b.ReportMetric(keptBytes(server)/jobs, "B/usage-record")
 	}
@@ -161,7 +155,7 @@ func BenchmarkBackup(b *testing.B) {
 	for b.Loop() {
 		server := redis.Start(b, redis.Options{})
 		embedded, shared := startDrained(b, onBolt), rig.New(b, rig.OnRedis(server))
-		burst(b, embedded, 20_000, 64)
+		crowd(b, embedded, 64)(20_000)
 		file := filepath.Join(embedded.Dir, "backup")
 		timed := func(unit string, g *rig.Gateway, words string, args ...string) {
 			start := time.Now()
