@@ -73,13 +73,19 @@ func (w *wire) dial(ctx context.Context) error {
 	}
 	conn, err := dial(ctx, "tcp", address)
 	// A-REX now and then garbles a handshake that begins as other connections end.
-	for retries := 2; retries > 0 && errors.As(err, new(tls.RecordHeaderError)); retries-- {
+	for retries := 2; retries > 0 && isGarbled(err); retries-- {
 		conn, err = dial(ctx, "tcp", address)
 	}
 	if err == nil {
 		w.conn, w.reader = conn, bufio.NewReader(conn)
 	}
 	return err
+}
+
+// isGarbled is true of a handshake in which the server sent what TLS does not allow.
+func isGarbled(err error) bool {
+	alert, sent := errors.AsType[*net.OpError](err)
+	return errors.As(err, new(tls.RecordHeaderError)) || (sent && alert.Op == "local error")
 }
 
 func (w *wire) close() {

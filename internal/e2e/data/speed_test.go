@@ -20,7 +20,7 @@ import (
 
 var typical = fedtest.Shell(": ./analyse --run 1234 --events 50000")
 
-// crowd keeps its connections between bursts, since their handshakes would cost more than the jobs.
+// crowd submits over BES. A burst connects before its clock starts, since the handshakes would cost more than the jobs.
 func crowd(b *testing.B, g *rig.Gateway, clients int) (burst func(jobs int) time.Duration) {
 	generator := testenv.Must(load.New(load.Target{URL: g.URL, Trust: g.Trust(), Credential: g.Alice.Proxy, Job: typical}, clients))
 	return func(jobs int) time.Duration {
