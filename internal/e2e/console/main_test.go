@@ -58,6 +58,7 @@ func (v visit) look(name string) {
 			v.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, screen.width)
 		}
 		if *screenshots != "" {
+			testenv.Check(v.t, os.MkdirAll(*screenshots, 0o755))
 			testenv.Check(v.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), v.Screenshot(), 0o644))
 		}
 	}
