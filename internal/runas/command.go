@@ -58,7 +58,9 @@ func run(ctx context.Context, command *Command) (Output, error) {
 	cmd.Stdout, cmd.Stderr = stdout.writer, stderr.writer
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = strayGrace // for standard input
-	err = cmd.Run()
+	if WithUsualTimers(func() { err = cmd.Start() }); err == nil {
+		err = cmd.Wait()
+	}
 	deadline := time.Now().Add(strayGrace)
 	printed, printedErr := stdout.finish(deadline)
 	said, saidErr := stderr.finish(deadline)
@@ -75,7 +77,7 @@ func run(ctx context.Context, command *Command) (Output, error) {
 }
 
 // Spawn starts a command with a socket as its standard input, and returns the other end. The command runs on when
-// the gateway has gone.
+// the gateway has gone. Its timers are lax: see WithUsualTimers.
 func (a *Account) Spawn(ctx context.Context, command Command) (*net.UnixConn, error) {
 	_, file, err := a.call(ctx, &request{Op: opSpawn, Command: &command})
 	if err != nil {
@@ -93,7 +95,7 @@ func spawnLinked(command *Command) (*os.File, error) {
 	defer far.Close()
 	cmd := prepare(context.Background(), command)
 	cmd.Stdin = far
-	if err := cmd.Start(); err != nil {
+	if withSlack(laxSlack, func() { err = cmd.Start() }); err != nil {
 		return nil, err
 	}
 	go reap(cmd)

@@ -40,6 +40,11 @@ type request struct {
 // followsLinks says that the request is about a link's target, never the link itself.
 func (r *request) followsLinks() bool { return r.Op == opOpen || r.Op == opStat || r.Op == opList }
 
+// repeatable says that the request may be made again when it is not known whether it was carried out.
+func (r *request) repeatable() bool {
+	return slices.Contains([]operation{opMkdirAll, opRemoveAll, opChmod, opStat, opList}, r.Op)
+}
+
 type reply struct {
 	Fault   *fault
 	Entries []Entry

@@ -107,6 +107,9 @@ func openRegular(dir tree, name string, flag int, perm fs.FileMode) (*os.File, e
 
 func removeAll(dir tree, name string) error {
 	err := dir.RemoveAll(name)
+	if errors.Is(err, unix.ENOTEMPTY) { // a file was made meanwhile
+		err = dir.RemoveAll(name)
+	}
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}

@@ -69,11 +69,18 @@ type wholeTree struct{}
 func (wholeTree) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
 }
-func (wholeTree) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
-func (wholeTree) RemoveAll(name string) error                  { return os.RemoveAll(name) }
-func (wholeTree) Chmod(name string, mode fs.FileMode) error    { return os.Chmod(name, mode) }
-func (wholeTree) Rename(from, to string) error                 { return os.Rename(from, to) }
-func (wholeTree) Link(from, to string) error                   { return os.Link(from, to) }
-func (wholeTree) Stat(name string) (fs.FileInfo, error)        { return os.Stat(name) }
-func (wholeTree) Lstat(name string) (fs.FileInfo, error)       { return os.Lstat(name) }
-func (wholeTree) Close() error                                 { return nil }
+
+func (wholeTree) MkdirAll(name string, perm fs.FileMode) error {
+	if os.Mkdir(name, perm) == nil { // most are new, and have their parent
+		return nil
+	}
+	return os.MkdirAll(name, perm)
+}
+
+func (wholeTree) RemoveAll(name string) error               { return os.RemoveAll(name) }
+func (wholeTree) Chmod(name string, mode fs.FileMode) error { return os.Chmod(name, mode) }
+func (wholeTree) Rename(from, to string) error              { return os.Rename(from, to) }
+func (wholeTree) Link(from, to string) error                { return os.Link(from, to) }
+func (wholeTree) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
+func (wholeTree) Lstat(name string) (fs.FileInfo, error)    { return os.Lstat(name) }
+func (wholeTree) Close() error                              { return nil }

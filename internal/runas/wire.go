@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -97,7 +98,7 @@ func fileIn(control []byte) (*os.File, error) {
 	return os.NewFile(uintptr(fds[0]), "runas"), nil
 }
 
-// errLinkDown says that a call never reached the other side, so it is safe to make again.
+// errLinkDown says that a call is safe to make again: it never reached the other side, or is repeatable.
 var errLinkDown = errors.New("the link is down")
 
 // openCall makes the socket for a call over link.
@@ -128,7 +129,7 @@ func exchange(ctx context.Context, conn *net.UnixConn, req *request) (*reply, *o
 
 func converse(conn *net.UnixConn, req *request) (*reply, *os.File, error) {
 	_, err := conn.Write(codec.Encode(req))
-	if err == nil {
+	if err == nil && !req.repeatable() {
 		_, err = conn.Read(make([]byte, 1))
 	}
 	if err != nil {
@@ -136,6 +137,9 @@ func converse(conn *net.UnixConn, req *request) (*reply, *os.File, error) {
 	}
 	const usualReplyBytes = 256
 	start, file, err := receive(conn, usualReplyBytes)
+	if err != nil && req.repeatable() {
+		err = fmt.Errorf("%w: %w", errLinkDown, err)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -174,31 +178,38 @@ func serve(handle handler) error {
 // answer serves one socket's calls.
 func answer(conn *net.UnixConn, handle handler) {
 	defer conn.Close()
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	requests := make(chan *request, 1)
-	go func() {
-		defer close(requests)
-		defer cancel() // a caller that gives up closes the socket
-		for {
-			req, err := codec.Read[request](conn)
-			if err != nil {
-				return
-			}
-			requests <- req
+	for {
+		req, err := codec.Read[request](conn)
+		if err == nil && !req.repeatable() {
+			_, err = conn.Write([]byte{0}) // a caller that misses this receipt knows that nothing was done
 		}
-	}()
-	for req := range requests {
-		// A caller that misses this receipt knows that nothing was done.
-		if _, err := conn.Write([]byte{0}); err != nil {
+		if err != nil {
 			return
 		}
+		ctx, stop := context.Background(), func() {}
+		if req.Op == opRun { // nothing else can be interrupted
+			ctx, stop = untilHangUp(conn)
+		}
 		rep, file, err := handle(ctx, req)
-		if err != nil {
+		if stop(); err != nil {
 			rep = &reply{Fault: faultOf(err)}
 		}
 		_ = send(conn, codec.Encode(rep), file) // a caller that has left needs no answer
 		file.Close()
+	}
+}
+
+// untilHangUp gives a context that ends when the caller gives up, and so closes the socket.
+func untilHangUp(conn *net.UnixConn) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		_, _ = conn.Read(make([]byte, 1)) // a caller sends nothing before its reply
+	}()
+	return ctx, func() {
+		_ = conn.SetReadDeadline(time.Now()) // the socket is open
+		<-ctx.Done()
+		_ = conn.SetReadDeadline(time.Time{})
 	}
 }
 
@@ -217,7 +228,7 @@ func spawn(as *syscall.Credential, args ...string) (*net.UnixConn, *exec.Cmd, er
 	if as == nil {
 		cmd.Stderr = os.Stderr // an agent must not be able to write to the gateway's log
 	}
-	if err := cmd.Start(); err != nil {
+	if withSlack(laxSlack, func() { err = cmd.Start() }); err != nil {
 		link.Close()
 		return nil, nil, err
 	}
