@@ -233,10 +233,14 @@ func (d *driver) report(ctx context.Context, m *member, task *Task, status Statu
 	}
 	// Before the slots are freed, so that a backend which fails every job is not sent the next.
 	d.judge(ctx, task.Job.Attempt(), status)
-	if j, _, err := d.load(ctx, d.id); err == nil && d.owns(j) {
-		d.learn(m, j, status)
-	}
-	j, err := d.change(ctx, d.applying(ctx, status))
+	learnt := false
+	j, err := d.change(ctx, func(j *job.Job) {
+		if !learnt {
+			d.learn(m, j, status)
+		}
+		learnt = true
+		d.applying(ctx, status)(j)
+	})
 	if err != nil {
 		return err
 	}

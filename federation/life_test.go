@@ -160,6 +160,24 @@ func (f notifierFunc) Notify(ctx context.Context, notice federation.Notice) erro
 	return f(ctx, notice)
 }
 
+func TestAJobThatIsOverBeforeItIsSeenToRunStillShowsThatState(t *testing.T) {
+	a, told := newScripted("a", 1), make(chan job.State)
+	a.site.HasQueue = true
+	s := start(t, func(s *fedtest.Site) {
+		s.Settings.Notifiers = map[string]federation.Notifier{"test": notifierFunc(func(_ context.Context, notice federation.Notice) error {
+			told <- notice.State
+			return nil
+		})}
+	}, a)
+	want := []job.State{job.Running, job.Finished}
+	id := s.AcceptFrom(s.Alice, federation.Submission{Spec: program(1), Callbacks: []job.Callback{{Protocol: "test", URL: "u", States: want}}})
+	s.Await(id, job.Queued)
+	a.exit(id, 0)
+	testenv.WantEqual(t, <-told, job.Running)
+	testenv.WantEqual(t, <-told, job.Finished)
+	testenv.WantEqual(t, statesOf(s.Await(id)), []job.State{job.Waiting, job.StagingIn, job.Queued, job.Running, job.Finished})
+}
+
 func TestCallbacksSurviveAFailureAndARestartInOrder(t *testing.T) {
 	a, told := newScripted("a", 1), make(chan job.State)
 	notifiers := func(notify notifierFunc) map[string]federation.Notifier {

@@ -71,11 +71,11 @@ func (f *Federation) Unsubscribe(ctx context.Context, who certs.Identity, id job
 	})
 }
 
-// queueNotices puts the job's state in the outbox of each callback that wants it.
-func (f *Federation) queueNotices(j *job.Job) {
+// queueNotices puts a state in the outbox of each callback that wants it.
+func (f *Federation) queueNotices(j *job.Job, state job.State) {
 	for i := range j.Callbacks {
-		if callback := &j.Callbacks[i]; slices.Contains(callback.States, j.State) {
-			callback.Pending, j.NotifyAt = append(callback.Pending, j.State), f.now()
+		if callback := &j.Callbacks[i]; slices.Contains(callback.States, state) {
+			callback.Pending, j.NotifyAt = append(callback.Pending, state), f.now()
 		}
 	}
 }

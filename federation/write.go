@@ -121,7 +121,7 @@ func (f *Federation) prepare(d *draft) (*store.Batch, error) {
 		f.enter(d)
 	}
 	if d.State != d.from || (d.Paused && !d.wasPaused) {
-		f.queueNotices(d.Job)
+		f.queueNotices(d.Job, d.State)
 	}
 	f.scheduleNotices(d.Job)
 	accounts := d.endsAttempt()
@@ -149,10 +149,12 @@ func (f *Federation) prepare(d *draft) (*store.Batch, error) {
 // enter does what every change of state entails.
 func (f *Federation) enter(d *draft) {
 	now := f.now()
-	if len(d.History) >= maxHistory {
-		d.History = slices.Delete(d.History, maxHistory/2, maxHistory/2+1)
+	// A short job may be over before it is seen to run, and clients still expect that state.
+	if attempt := d.Attempt(); attempt != nil && attempt.Started.IsZero() && d.ExitCode != nil {
+		d.addEvent(job.Running, now)
+		f.queueNotices(d.Job, job.Running)
 	}
-	d.History = append(d.History, job.Event{State: d.State, Time: now})
+	d.addEvent(d.State, now)
 
 	if attempt := d.Attempt(); attempt != nil {
 		if d.State.Final() && d.Failure != nil && attempt.Started.IsZero() && d.ExitCode == nil && d.Failure.Code != job.Lost {
@@ -177,6 +179,13 @@ func (f *Federation) enter(d *draft) {
 	if refuseMember(d.ID) != nil {
 		d.Deadline = time.Time{} // it goes with its sweep
 	}
+}
+
+func (d *draft) addEvent(state job.State, at time.Time) {
+	if len(d.History) >= maxHistory {
+		d.History = slices.Delete(d.History, maxHistory/2, maxHistory/2+1)
+	}
+	d.History = append(d.History, job.Event{State: state, Time: at})
 }
 
 // conclude gives a job the final state that its failure, or the lack of one, calls for.
