@@ -1,6 +1,8 @@
 package fork_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"gridgate/federation"
 	"gridgate/federation/adapters/adaptertest"
@@ -41,6 +45,7 @@ func TestWhatTheProgramSees(t *testing.T) {
 		"a program on PATH":      {job.Spec{Executable: "echo", Arguments: []string{"found"}, Stdout: "out"}, "found\n"},
 		"no other descriptor":    {fedtest.Shell("ls /proc/$$/fd"), "0\n1\n2\n"},
 		"no ignored signal":      {fedtest.Shell("grep -c 'Sig\\(Ign\\|Blk\\):.0*$' /proc/self/status"), "2\n"},
+		"the usual timers":       {fedtest.Shell("cat /proc/self/timerslack_ns"), "50000\n"},
 		"none of our variables":  {fedtest.Shell("echo ${GORACE-unset}"), "unset\n"},
 		"its limits": {with(fedtest.Shell("ulimit -n; ulimit -t; ulimit -v; ls /proc/$$/fd"), func(s *job.Spec) {
 			s.CPUTime, s.Limits = 50, map[job.Limit]uint64{job.LimitOpenFiles: 40, job.LimitVirtualMemory: 200 << 20}
@@ -72,6 +77,44 @@ func TestAShepherdTendsOneJobAfterAnother(t *testing.T) {
 	// One that was killed while it was idle costs the next job nothing.
 	testenv.Check(t, syscall.Kill(testenv.Must(strconv.Atoi(idle.Attempt().Handle)), syscall.SIGKILL))
 	s.Await(s.Accept(job.Spec{Executable: "/bin/true"}), job.Finished)
+}
+
+// forgetful hears how a job ended, and dies before it can store that.
+type forgetful struct {
+	federation.Backend
+	heard chan federation.Status
+}
+
+func (b forgetful) Submit(ctx context.Context, task *federation.Task) (federation.Status, error) {
+	status, err := b.Backend.Submit(ctx, task)
+	if err == nil && status.State != job.Finished {
+		status, _ = b.Await(ctx, task, status.State) // the test judges the status
+	}
+	b.heard <- status
+	<-ctx.Done()
+	return federation.Status{}, ctx.Err()
+}
+
+func TestASuccessThatWasToldButNotStoredOutlivesItsShepherd(t *testing.T) {
+	t.Parallel()
+	first := forgetful{fork.New(fork.Options{}), make(chan federation.Status)}
+	s := fedtest.New(t).Start(federation.BackendSettings{Name: "here", Type: "fork", Backend: first})
+	spec := fedtest.Shell("printf x")
+	spec.AppendOutput = true
+	id := s.Accept(spec)
+	status := <-first.heard
+	testenv.WantEqual(t, status.State, job.Finished)
+	shepherd := testenv.Must(unix.PidfdOpen(testenv.Must(strconv.Atoi(status.Handle)), 0))
+	defer unix.Close(shepherd)
+	s.Stop()
+	for ended, err := 0, error(unix.EINTR); ended <= 0; ended, err = unix.Poll([]unix.PollFd{{Fd: int32(shepherd), Events: unix.POLLIN}}, int(testenv.Patience.Milliseconds())) {
+		if !errors.Is(err, unix.EINTR) {
+			t.Fatalf("the shepherd has not left: %v", err)
+		}
+	}
+	s.Start(federation.BackendSettings{Name: "here", Type: "fork", Backend: fork.New(fork.Options{})})
+	testenv.WantEqual(t, *s.Await(id, job.Finished).ExitCode, 0)
+	testenv.WantEqual(t, s.Read(id, "out"), "x")
 }
 
 func TestScripts(t *testing.T) {

@@ -75,7 +75,7 @@ func useOfTree(allowed job.Allowance, reaped time.Duration) use {
 	const state, firstTime, lastTime, threads, residentPages = 0, 11, 14, 17, 21
 	u := use{cpu: reaped}
 	var tasks, resident, shares int64
-	pids := descendants(os.Getpid())
+	pids := descendants()
 	for _, pid := range pids {
 		stat := statOf(pid)
 		if len(stat) <= residentPages {
@@ -126,9 +126,8 @@ func diskUse(dir string) (total int64) {
 
 // tasksOfAccount counts what RLIMIT_NPROC does.
 func tasksOfAccount() (tasks int64) {
-	statuses, _ := filepath.Glob("/proc/[0-9]*/status") // the pattern is sound
-	for _, status := range statuses {
-		if valueIn(status, "Uid:") == int64(os.Getuid()) {
+	for _, pid := range processes() {
+		if status := "/proc/" + strconv.Itoa(pid) + "/status"; valueIn(status, "Uid:") == int64(os.Getuid()) {
 			tasks += valueIn(status, "Threads:")
 		}
 	}

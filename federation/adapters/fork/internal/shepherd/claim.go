@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"net"
 	"os"
 	"sync"
@@ -15,12 +14,8 @@ import (
 	"gridgate/internal/runas"
 )
 
-const (
-	// sendTimeout drops a listener that has stopped reading.
-	sendTimeout = time.Second
-	// diskRetry is the pause before a last report that could not be written is tried again.
-	diskRetry = 5 * time.Second
-)
+// sendTimeout drops a listener that has stopped reading.
+const sendTimeout = time.Second
 
 // claim is the sole right to run one attempt, and the socket on which its holder answers.
 type claim struct {
@@ -65,19 +60,25 @@ func takeClaim(plan *Plan, link net.Conn) (*claim, error) {
 	return &claim{plan: plan, socket: socket, actions: make(chan job.Action), link: link, over: make(chan struct{}), listeners: map[net.Conn]bool{link: true}}, nil
 }
 
-// leave hangs up on all but the link, as the shepherd's own end would.
+// end tells the last report, and frees the link for another job. The socket still answers with that report.
+func (c *claim) end(report Report) {
+	close(c.over)
+	c.publish(report)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.listeners, c.link)
+	_ = c.link.SetWriteDeadline(time.Time{}) // it may be closed
+}
+
+// leave hangs up, as the shepherd's own end would.
 func (c *claim) leave() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	close(c.over)
 	c.socket.Close()
 	for conn := range c.listeners {
-		if conn != c.link {
-			conn.Close()
-		}
+		conn.Close()
 	}
 	c.listeners = nil
-	_ = c.link.SetWriteDeadline(time.Time{}) // it may be closed
 }
 
 // answer serves the gateway's connections.
@@ -133,30 +134,8 @@ func (c *claim) sendLocked(conn net.Conn) {
 	}
 }
 
-// conclude writes the last report, and then tells it. On a full disk the shepherd stays, and answers for
-// the job until it can write.
-func (c *claim) conclude(report Report) {
-	path := ExitFile(c.plan.Control, c.plan.Token)
-	for {
-		err := os.WriteFile(path+".new", line(report), 0o600)
-		if err == nil {
-			err = os.Rename(path+".new", path)
-		}
-		written := err == nil || errors.Is(err, fs.ErrNotExist)
-		if !written {
-			c.link.Close() // so that it is given no other job
-		}
-		if c.publish(report); written {
-			return
-		}
-		select {
-		case <-c.actions:
-		case <-time.After(diskRetry):
-		}
-	}
-}
-
 func line(report Report) []byte {
+	report.PID = os.Getpid()
 	text, err := json.Marshal(report)
 	if err != nil {
 		panic(err) // a Report is plain data

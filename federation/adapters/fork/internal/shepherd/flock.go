@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// brief is how long the news of the start is kept back. A job that is over by then costs the gateway one write, not two.
+	brief = 20 * time.Millisecond
 	// linger lets what the program left behind, such as a tee on its output, end by itself.
 	linger = time.Second
 	// grace is the time between SIGTERM and SIGKILL.
@@ -41,8 +43,14 @@ type flock struct {
 func (f *flock) watch() {
 	exits := reapAll()
 	overdue, passed := f.startClock(), f.watchAllowance()
+	var lasts <-chan time.Time
+	if f.failure == nil {
+		lasts = time.After(brief)
+	}
 	for {
 		select {
+		case <-lasts:
+			f.publishState()
 		case exit, more := <-exits:
 			if !more {
 				return
@@ -60,6 +68,14 @@ func (f *flock) watch() {
 			f.escalate()
 		}
 	}
+}
+
+func (f *flock) publishState() {
+	report := Report{State: job.Running}
+	if f.suspended {
+		report.State = job.Suspended
+	}
+	f.claim.publish(report)
 }
 
 func (f *flock) startClock() <-chan time.Time {
@@ -96,12 +112,12 @@ func (f *flock) obey(action job.Action, overdue <-chan time.Time) <-chan time.Ti
 	case action == job.Suspend && !f.suspended:
 		signalTree(syscall.SIGSTOP)
 		f.suspended, f.remaining = true, f.remaining-time.Since(f.resumed)
-		f.claim.publish(Report{State: job.Suspended})
+		f.publishState()
 		return nil
 	case action == job.Resume && f.suspended:
 		signalTree(syscall.SIGCONT)
 		f.suspended = false
-		f.claim.publish(Report{State: job.Running})
+		f.publishState()
 		return f.startClock()
 	}
 	return overdue

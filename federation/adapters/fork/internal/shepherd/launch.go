@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridgate/federation/job"
+	"gridgate/internal/runas"
 )
 
 // A file that was just staged is busy while any process that was forking then has yet to exec.
@@ -182,12 +183,12 @@ func (p *program) spawn(streams []uintptr) (int, error) {
 	return forkExec(p.Path, p.Args, p.Env, streams)
 }
 
-func forkExec(path string, args, env []string, files []uintptr) (int, error) {
-	// Its own group, so that `kill 0` spares the shepherd. It ends with a shepherd that is killed, since
-	// nobody could then count, cancel or report it.
-	return syscall.ForkExec(path, args, &syscall.ProcAttr{
-		Env: env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
+func forkExec(path string, args, env []string, files []uintptr) (pid int, err error) {
+	// Its own group, so that `kill 0` spares the shepherd. It ends with a shepherd that is killed, since nobody could then
+	// count, cancel or report it. That signal follows the thread that forks, so no goroutine may end while bound to one.
+	attributes := &syscall.ProcAttr{Env: env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}}
+	runas.WithUsualTimers(func() { pid, err = syscall.ForkExec(path, args, attributes) })
+	return pid, err
 }
 
 func startFailure(path string, err error) *job.Error {

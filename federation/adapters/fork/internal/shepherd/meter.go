@@ -3,8 +3,7 @@ package shepherd
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -30,23 +29,19 @@ func startMeter(over <-chan struct{}) *meter {
 	m := &meter{began: time.Now()}
 	go func() {
 		for pause := firstSample; rest(pause, over); pause = min(2*pause, lastSample) {
-			m.peak.Store(max(m.peak.Load(), residentBelow("self")))
+			m.peak.Store(max(m.peak.Load(), resident()))
 		}
 	}()
 	return m
 }
 
-// residentBelow sums the memory of a process's descendants, without reading the host's other processes.
-func residentBelow(pid string) (bytes int64) {
-	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children") // the pattern is sound
-	for _, list := range lists {
-		children, _ := os.ReadFile(list) // what has ended counts as nothing
-		for child := range strings.FieldsSeq(string(children)) {
-			var size, resident int64
-			statm, _ := os.ReadFile("/proc/" + child + "/statm")
-			_, _ = fmt.Sscan(string(statm), &size, &resident)
-			bytes += resident*int64(os.Getpagesize()) + residentBelow(child)
-		}
+// resident sums the memory of the job's processes.
+func resident() (bytes int64) {
+	for _, pid := range descendants() {
+		var size, pages int64
+		statm, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/statm") // what has ended counts as nothing
+		_, _ = fmt.Sscan(string(statm), &size, &pages)
+		bytes += pages * int64(os.Getpagesize())
 	}
 	return bytes
 }

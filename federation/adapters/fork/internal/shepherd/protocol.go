@@ -3,7 +3,8 @@
 // why jobs outlive one.
 //
 // A shepherd leaves two files in the job's control folder. TOKEN.sock is the claim, and a socket on which
-// it sends each Report as a line of JSON and takes each job.Action as a line. TOKEN.exit is its last Report.
+// it sends each Report as a line of JSON and takes each job.Action as a line. TOKEN.exit is its last Report,
+// and is written before the socket closes.
 // An upgraded gateway meets the shepherds of earlier releases, so these may only gain fields.
 package shepherd
 

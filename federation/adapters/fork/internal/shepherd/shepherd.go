@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,8 +19,9 @@ import (
 func init() {
 	switch os.Args[0] {
 	case Name:
-		serve()
-		os.Exit(0)
+		// This goroutine is bound to its thread, so each of its waits would cost two switches.
+		go func() { serve(); os.Exit(0) }()
+		select {}
 	case limiterName:
 		limitAndExec()
 		os.Exit(1)
@@ -30,8 +30,6 @@ func init() {
 
 // serve tends one job after another, until the gateway hangs up.
 func serve() {
-	// The parent-death signal follows the thread that forked.
-	runtime.LockOSThread()
 	// Caught rather than ignored, which the job would inherit. A signal meant for every gridgate process
 	// must not cost a job its exit code.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
@@ -46,6 +44,8 @@ func serve() {
 	}
 	// Orphans come to this process, so nothing that a job starts can slip away.
 	unfit := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	records := newRecords()
+	defer records.flush()
 	for {
 		plan, err := codec.Read[Plan](link)
 		if err != nil {
@@ -62,7 +62,7 @@ func serve() {
 			failure := job.Errorf(job.StartFailed, "the job's records cannot be kept: %v", err)
 			_, _ = link.Write(line(Report{State: job.Finished, Failure: failure, Unclaimed: true})) // the next read reports a closed link
 		default:
-			tend(held)
+			records.conclude(held, tend(held))
 		}
 	}
 }
@@ -71,24 +71,21 @@ func sendNoReport(link net.Conn) {
 	_, _ = link.Write([]byte("\n")) // the next read reports a closed link
 }
 
-// tend returns once nothing is left of the job, in the system or in this process.
-func tend(held *claim) {
-	defer held.leave()
+// tend returns the last report, once no process of the job is left.
+func tend(held *claim) Report {
 	var entry *os.File
+	var failure *job.Error
 	if held.plan.Cgroup != "" {
-		var failure *job.Error
-		if entry, failure = held.awaitEntry(); failure != nil {
-			held.conclude(Report{State: job.Finished, Failure: failure})
-			return
-		}
+		entry, failure = held.awaitEntry()
 	}
 	go held.answer()
+	if failure != nil {
+		return Report{State: job.Finished, Failure: failure}
+	}
 	f := &flock{claim: held, meter: startMeter(held.over), remaining: held.plan.WallTime}
 	if f.running, f.failure = launch(held.plan, entry); f.failure != nil {
 		f.schedule(syscall.SIGKILL, 0) // for the copies that did start
-	} else {
-		held.publish(Report{State: job.Running, PID: os.Getpid()})
 	}
 	f.watch()
-	held.conclude(f.outcome())
+	return f.outcome()
 }

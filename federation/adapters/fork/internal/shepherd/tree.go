@@ -5,8 +5,11 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxSweeps bounds how often the tree is searched for processes that were forked during a sweep.
@@ -44,7 +47,7 @@ func signalTree(signal syscall.Signal) {
 	signalled := map[int]bool{}
 	for range maxSweeps {
 		before := len(signalled)
-		for _, pid := range descendants(os.Getpid()) {
+		for _, pid := range descendants() {
 			if !signalled[pid] {
 				signalled[pid] = true
 				_ = syscall.Kill(pid, signal) // it may have ended
@@ -57,22 +60,54 @@ func signalTree(signal syscall.Signal) {
 	}
 }
 
-// descendants lists parents before their children, so that a shell is stopped before it can see one end.
-func descendants(root int) []int {
-	children := map[int][]int{}
-	entries, _ := os.ReadDir("/proc") // what could be read is still signalled
+func processes() (pids []int) {
+	entries, _ := os.ReadDir("/proc") // what could be read still counts
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			parent := parentOf(pid)
-			children[parent] = append(children[parent], pid)
+			pids = append(pids, pid)
 		}
 	}
-	found := children[root]
+	return pids
+}
+
+// listsChildren is false on a kernel without CONFIG_PROC_CHILDREN.
+var listsChildren = sync.OnceValue(func() bool { return unix.Access("/proc/thread-self/children", unix.R_OK) == nil })
+
+// descendants lists this process's, parents before their children, so that a shell is stopped before it can see one end.
+func descendants() []int {
+	childrenOf := listedChildren
+	if !listsChildren() {
+		childrenOf = searchedChildren()
+	}
+	found, seen := childrenOf(os.Getpid()), map[int]bool{}
 	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i]]...)
-		delete(children, found[i]) // a pid reused during the scan could close a loop
+		if pid := found[i]; !seen[pid] { // a pid reused during the scan could close a loop
+			found, seen[pid] = append(found, childrenOf(pid)...), true
+		}
 	}
 	return found
+}
+
+// listedChildren costs nothing for the host's other processes, where a search by every job would cost their square.
+func listedChildren(pid int) (children []int) {
+	tasks := "/proc/" + strconv.Itoa(pid) + "/task/"
+	threads, _ := os.ReadDir(tasks) // what has ended has none
+	for _, thread := range threads {
+		list, _ := os.ReadFile(tasks + thread.Name() + "/children")
+		for child := range bytes.FieldsSeq(list) {
+			children = append(children, int(number(child)))
+		}
+	}
+	return children
+}
+
+func searchedChildren() func(pid int) []int {
+	children := map[int][]int{}
+	for _, pid := range processes() {
+		parent := parentOf(pid)
+		children[parent] = append(children[parent], pid)
+	}
+	return func(pid int) []int { return children[pid] }
 }
 
 // statOf gives the fields after the command's name, which may hold spaces and brackets.
