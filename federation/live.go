@@ -11,10 +11,10 @@ import (
 )
 
 // A file on a cluster's file system raises no event here when a worker writes it, so a live output is
-// looked at on a timer: quickly while it grows, slowly while it is quiet, and rarely while nobody listens.
+// looked at on a timer: quickly while it grows, ever more slowly while it is quiet, and rarely while nobody listens.
 const (
 	liveBusy        = 100 * time.Millisecond
-	liveQuiet       = time.Second
+	liveQuiet       = 5 * time.Second
 	liveUnreachable = 30 * time.Second
 )
 
@@ -36,20 +36,22 @@ func (l *liveOutput) stop() {
 	}
 }
 
+func quietPause(silence time.Duration) time.Duration { return min(liveBusy+silence/3, liveQuiet) }
+
 func (d *driver) startLiveOutput(ctx context.Context) *liveOutput {
 	running, cancel := context.WithCancel(ctx)
 	l := &liveOutput{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
-		for pause := liveBusy; sleep(running, pause); {
+		for pause, grew := liveBusy, time.Now(); sleep(running, pause); {
 			switch sent, err := d.sendLiveOutput(ctx); {
 			case err != nil:
 				d.log.Debug("live output did not arrive", "job", d.id, "error", err)
 				pause = min(2*pause, liveUnreachable)
 			case sent:
-				pause = liveBusy
+				pause, grew = liveBusy, time.Now()
 			default:
-				pause = min(2*pause, liveQuiet)
+				pause = quietPause(time.Since(grew))
 			}
 		}
 	}()
