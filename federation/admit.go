@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sys/unix"
 
 	"gridgate/certs"
 	"gridgate/federation/job"
@@ -79,17 +77,11 @@ func (f *Federation) checkOpen(ctx context.Context, limits Limits) error {
 	if !accepting {
 		return job.Errorf(job.Closed, "the site is not accepting new jobs")
 	}
-	for _, dir := range f.disks {
-		var disk unix.Statfs_t
-		if err := unix.Statfs(dir, &disk); err != nil {
-			return fmt.Errorf("measuring the free space in %s: %w", dir, err)
-		}
-		if disk.Bavail*uint64(disk.Bsize) < limits.MinFreeDisk {
-			return job.Errorf(job.OverLimit, "the site has less than %s of free disk (limits.min_free_disk)",
-				humanize.IBytes(limits.MinFreeDisk))
-		}
+	free, err := f.disks.leastFree()
+	if err == nil && free < limits.MinFreeDisk {
+		return job.Errorf(job.OverLimit, "the site has less than %s of free disk (limits.min_free_disk)", humanize.IBytes(limits.MinFreeDisk))
 	}
-	return nil
+	return err
 }
 
 // awaitedUploads lists the inputs that the client sends itself, by their paths in the session directory.

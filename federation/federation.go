@@ -47,7 +47,7 @@ type Federation struct {
 	store    store.Store
 	accounts *runas.Runner
 	secret   *secret.Box
-	disks    []string
+	disks    disks
 	log      *slog.Logger
 	changed  func(*job.Job)
 	now      func() time.Time
@@ -97,7 +97,7 @@ type Federation struct {
 // Open starts a federation over a store, and takes up the jobs that were under way.
 func Open(ctx context.Context, options Options, settings Settings) (*Federation, error) {
 	f := &Federation{
-		store: fencedStore{options.Store}, replica: options.Replica, accounts: options.Accounts, secret: options.Secret, disks: options.Disks,
+		store: fencedStore{options.Store}, replica: options.Replica, accounts: options.Accounts, secret: options.Secret, disks: disks{folders: options.Disks},
 		log: options.Log, changed: options.Changed, now: options.Now, random: options.Random,
 		placement: newAlarm(), outbox: newAlarm(), deadlines: newAlarm(), lapses: newAlarm(), tickets: newAlarm(), learnt: newAlarm(),
 		retired: newAlarm(),
