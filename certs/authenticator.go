@@ -126,7 +126,7 @@ func (a *Authenticator) proveChain(chain []*x509.Certificate) (*proof, error) {
 		return nil, err
 	}
 	p := &proof{name: v.peer.DN, foldedDN: v.foldedDN, limited: v.peer.Limited}
-	if p.groups, p.doubts = a.voms.attributesOf(chain); len(p.groups) > 0 {
+	if p.groups, p.doubts = a.voms.attributesOf(chain, v.fingerprint); len(p.groups) > 0 {
 		p.vo = voOf(p.groups[0])
 	}
 	return p, nil

@@ -75,7 +75,7 @@ func (t *Trust) judge(chain []*x509.Certificate) (verdict, error) {
 	if err != nil {
 		return verdict{}, err
 	}
-	fresh.foldedDN = foldDN(fresh.peer.DN)
+	fresh.fingerprint, fresh.foldedDN = key, foldDN(fresh.peer.DN)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.anchors == anchors {

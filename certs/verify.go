@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ var brokenSignatures = []x509.SignatureAlgorithm{x509.MD5WithRSA, x509.SHA1WithR
 // verdict is a chain's pass, which holds between two times and while some files stay as they are.
 type verdict struct {
 	peer        Peer
+	fingerprint [sha256.Size]byte
 	foldedDN    string
 	from, until time.Time
 	files       []*trustFile

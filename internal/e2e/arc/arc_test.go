@@ -100,7 +100,7 @@ func (r rest) submit(description string) job.ID {
 	return made.ID
 }
 
-func write(t *testing.T, dir, name, text string) string {
+func write(t testing.TB, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	testenv.Check(t, os.WriteFile(path, []byte(text), 0o644))

@@ -19,7 +19,7 @@ import (
 )
 
 // startVOs admits testvo to east and othervo to west, whose VOMS server has the gateway's own certificate.
-func startVOs(t *testing.T, edits ...func(*config.Config)) *rig.Gateway {
+func startVOs(t testing.TB, edits ...func(*config.Config)) *rig.Gateway {
 	t.Helper()
 	testenv.Program(t, "voms-proxy-fake", "voms-clients")
 	g := rig.New(t)
@@ -39,7 +39,7 @@ func startVOs(t *testing.T, edits ...func(*config.Config)) *rig.Gateway {
 }
 
 // joined gives a user a proxy from VOMS's own tool. Later options override earlier ones.
-func joined(t *testing.T, g *rig.Gateway, user *pki.User, vo, fqan string, options ...string) *pki.User {
+func joined(t testing.TB, g *rig.Gateway, user *pki.User, vo, fqan string, options ...string) *pki.User {
 	t.Helper()
 	member := *user
 	member.ProxyFile = filepath.Join(t.TempDir(), "proxy")
@@ -128,6 +128,38 @@ func TestAttributesThatFailGrantNothing(t *testing.T) {
 		g.Until("the log to say why", func() bool { return strings.Contains(g.Log(), "not believed") && strings.Contains(g.Log(), words) })
 	}
 	newREST(t, g, reissued(t, g.Alice, sound, bytes.Clone), "1.0").want(200, get, "jobs", "")
+}
+
+func TestAttributesThatPassedAreJudgedAgain(t *testing.T) {
+	t.Parallel()
+	g := startVOs(t)
+	r := newREST(t, g, joined(t, g, g.Alice, "testvo", "/testvo"), "1.0")
+	const list = "vomsdir/testvo/localhost.lsc"
+	listed := string(testenv.Must(os.ReadFile(filepath.Join(g.Dir, list))))
+	r.want(200, get, "jobs", "")
+	write(t, g.Dir, list, "/CN=other\n/CN=other CA\n")
+	wantIn(t, r.want(403, get, "jobs", "").body, "does not list their server")
+	write(t, g.Dir, list, listed)
+	r.want(200, get, "jobs", "")
+	testenv.Check(t, os.Remove(filepath.Join(g.Dir, list)))
+	wantIn(t, r.want(403, get, "jobs", "").body, "cannot read testvo/localhost.lsc")
+
+	r = newREST(t, g, joined(t, g, g.Alice, "othervo", "/othervo", "-vomslife", "1", "-pastac", "3597"), "1.0")
+	for ticks, began := time.Tick(100*time.Millisecond), time.Now(); r.do(get, "jobs", "").status == 200 && time.Since(began) < rig.Patience; {
+		<-ticks
+	}
+	wantIn(t, r.want(403, get, "jobs", "").body, "they expired")
+}
+
+// BenchmarkAVOMember is what each request costs before its front sees it.
+func BenchmarkAVOMember(b *testing.B) {
+	g := startVOs(b)
+	auth := testenv.Must(certs.NewAuthenticator(g.Trust(), certs.AuthOptions{Policy: certs.Policy{Rules: g.Config.Identity.Rules}, VOMSDir: filepath.Join(g.Dir, "vomsdir")}))
+	chain := joined(b, g, g.Alice, "testvo", "/testvo").Proxy.Chain
+	b.ReportAllocs()
+	for b.Loop() {
+		testenv.Must(auth.Certificate(chain))
+	}
 }
 
 func TestPoolsAndBans(t *testing.T) {
