@@ -9,7 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"regexp"
+	"net/url"
 	"strings"
 	"time"
 
@@ -61,28 +61,32 @@ func NewHandler(options Options) http.Handler {
 	return &handler{options}
 }
 
-// Real clients send paths with //.
-var paths = regexp.MustCompile(`(?s)^/+arex(?:/+(?:(rest)(?:/+([^/]*)(?:/+([^/]*)(?:/+(.*))?)?)?|.*))?$`)
+// segment cuts the next one from a path. Real clients send paths with //.
+func segment(path string) (first, rest string) {
+	first, rest, _ = strings.Cut(strings.TrimLeft(path, "/"), "/")
+	return first, strings.TrimLeft(rest, "/")
+}
 
 // Serves reports whether a URL's path lies under /arex.
 func Serves(path string) bool {
-	rest, found := strings.CutPrefix(strings.TrimLeft(path, "/"), "arex")
-	return found && strings.HasPrefix(path, "/") && (rest == "" || rest[0] == '/')
+	service, _ := segment(path)
+	return service == "arex" && path[0] == '/'
 }
 
 // call is one request.
 type call struct {
 	http.ResponseWriter
-	request *http.Request
-	who     certs.Identity
-	version string
+	request    *http.Request
+	parameters url.Values
+	who        certs.Identity
+	version    string
 	// rest is the path past the collection's name.
 	rest string
 	// tally counts a reply about many jobs.
 	tally overload.Tally
 }
 
-func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
+func (c *call) query(name string) string { return c.parameters.Get(name) }
 
 // refusal is an error with its own HTTP status.
 type refusal struct {
@@ -102,7 +106,7 @@ var statuses = map[job.Code]int{
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &call{ResponseWriter: w, request: r}
+	c := &call{ResponseWriter: w, request: r, parameters: r.URL.Query()}
 	if action := c.query("action"); action != "" {
 		audit.From(r.Context()).Asks(r.Method + " " + r.URL.Path + "?action=" + action)
 	}
@@ -129,8 +133,11 @@ func (h *handler) explain(err error) *job.Error {
 }
 
 func (h *handler) serve(c *call) (err error) {
-	m := paths.FindStringSubmatch(c.request.URL.Path)
-	if c.version, c.rest = m[2], m[4]; m[1] == "" {
+	_, path := segment(c.request.URL.Path)
+	kind, path := segment(path)
+	c.version, path = segment(path)
+	collection, rest := segment(path)
+	if c.rest = rest; kind != "rest" {
 		return refusef(http.StatusNotFound, "the ARC REST interface is at %s/rest; EMI-ES is not served", servicePath)
 	}
 	if c.version == "" {
@@ -143,20 +150,20 @@ func (h *handler) serve(c *call) (err error) {
 		return refusef(http.StatusNotFound, "there is no version %.20q, but there are 1.0 and 1.1", c.version)
 	}
 	// The site's description is public, as on every other interface.
-	if c.who, err = h.authenticate(c.request); m[3] == "info" {
+	if c.who, err = h.authenticate(c.request); collection == "info" {
 		return h.info(c)
 	}
 	switch {
 	case err != nil:
 		return err
-	case m[3] == "jobs" && c.rest == "":
+	case collection == "jobs" && c.rest == "":
 		return h.jobs(c)
-	case m[3] == "jobs":
+	case collection == "jobs":
 		return h.jobPart(c)
-	case m[3] == "delegations":
+	case collection == "delegations":
 		return h.delegations(c)
 	}
-	return refusef(http.StatusNotFound, "there are info, jobs and delegations, but no %.40q", m[3])
+	return refusef(http.StatusNotFound, "there are info, jobs and delegations, but no %.40q", collection)
 }
 
 func (h *handler) info(c *call) error {

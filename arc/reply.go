@@ -6,7 +6,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"html"
-	"mime"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,8 +32,8 @@ func addNumber[N int | int64](parent *etree.Element, tag string, n N) {
 // format is the first type in Accept that is served, and otherwise HTML.
 func (c *call) format() string {
 	for accepted := range strings.SplitSeq(strings.Join(c.request.Header.Values("Accept"), ","), ",") {
-		kind, _, _ := mime.ParseMediaType(accepted) // one that does not parse is none of these
-		if slices.Contains([]string{"application/json", "text/xml", "application/xml", "text/html"}, kind) {
+		kind, _, _ := strings.Cut(accepted, ";")
+		if kind = strings.ToLower(strings.TrimSpace(kind)); slices.Contains([]string{"application/json", "text/xml", "application/xml", "text/html"}, kind) {
 			return kind
 		}
 	}
@@ -74,18 +73,22 @@ func (c *call) send(status int, contentType string, body ...[]byte) error {
 
 // renderPart spells one job of a list, as reply would.
 func renderPart(format string, part *etree.Element) []byte {
-	var text bytes.Buffer
+	const usualBytes = 160
+	text := bytes.NewBuffer(make([]byte, 0, usualBytes))
 	switch format {
 	case "application/json":
 		text.WriteByte(',')
-		writeJSON(&text, part, false)
+		writeJSON(text, part, false)
 	case "text/html":
 		text.WriteString("<dt>job<dd>")
-		writeHTML(&text, part)
+		writeHTML(text, part)
 	default:
-		text.Write(bytes.TrimSpace(soap.Marshal(part)[len(xml.Header):]))
+		part.WriteTo(text, &etree.WriteSettings{CanonicalText: true, CanonicalAttrVal: true})
 	}
-	return bytes.Clone(text.Bytes())
+	if text.Len() > usualBytes {
+		return bytes.Clone(text.Bytes()) // without the room that growing has left
+	}
+	return text.Bytes()
 }
 
 // sendParts puts what renderPart made into a list of jobs.

@@ -46,12 +46,13 @@ func (s *Server) routes(g *generation) http.Handler {
 	// Real clients send paths with //, and follow no redirect.
 	router := mux.NewRouter().SkipClean(true)
 	sessions := files.NewHandler(files.Options{Federation: s.federation, Auth: g.auth, MaxBytes: int64(g.config.Limits.StagedBytes), Log: s.log})
+	// Routes are tried in turn, so the busy ones come early.
+	s.routeARC(router, g, sessions)
 	router.PathPrefix("/jobs/").Handler(sessions)
 	s.routeAPI(router, g, sessions)
-	g.console.Route(router)
-	s.routeARC(router, g, sessions)
 	s.routeWSRF(router, g)
 	s.routeBES(router, g)
+	g.console.Route(router)
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "there is nothing at this path: BES is at /bes, ARC REST at /arex, the JSON API at /api/v1, and a job's files are at /jobs/ID/files/", http.StatusNotFound)
 	})
