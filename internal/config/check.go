@@ -74,7 +74,7 @@ func (l *Limits) check(f *faults) {
 		"body_bytes": int64(l.BodyBytes), "nesting": int64(l.Nesting), "description_bytes": int64(l.DescriptionBytes),
 		"jobs_per_request": int64(l.JobsPerRequest), "ids_per_query": int64(l.IDsPerQuery),
 		"jobs_per_identity": l.JobsPerIdentity, "jobs": l.Jobs,
-		"handshake": int64(l.Handshake), "connections_per_address": int64(l.ConnectionsPerAddress),
+		"handshake": int64(l.Handshake), "connections": int64(l.Connections), "connections_per_address": int64(l.ConnectionsPerAddress),
 		"requests_per_second": int64(l.RequestsPerSecond), "request_burst": int64(l.RequestBurst), "concurrent_body_bytes": int64(l.ConcurrentBodyBytes),
 		"staged_bytes": int64(l.StagedBytes), "upload_wait": int64(l.UploadWait), "keep_finished": int64(l.KeepFinished),
 	} {

@@ -109,6 +109,7 @@ type Limits struct {
 	JobsPerIdentity       int64    `yaml:"jobs_per_identity"`
 	Jobs                  int64    `yaml:"jobs"`
 	Handshake             Duration `yaml:"handshake"`
+	Connections           int      `yaml:"connections"`
 	ConnectionsPerAddress int      `yaml:"connections_per_address"`
 	RequestsPerSecond     int      `yaml:"requests_per_second"`
 	RequestBurst          int      `yaml:"request_burst"`
@@ -151,7 +152,7 @@ func Default() *Config {
 		Limits: Limits{
 			BodyBytes: 16 << 20, Nesting: 100, DescriptionBytes: 16 << 20,
 			JobsPerRequest: 100_000, IDsPerQuery: 100_000, JobsPerIdentity: 200_000, Jobs: 2_000_000,
-			Handshake: Duration(30 * time.Second), ConnectionsPerAddress: 1024,
+			Handshake: Duration(30 * time.Second), Connections: 8192, ConnectionsPerAddress: 1024,
 			RequestsPerSecond: 100_000, RequestBurst: 100_000, ConcurrentBodyBytes: 16 << 20,
 			StagedBytes: 100 << 30, MinFreeDisk: 1 << 30,
 			UploadWait: Duration(time.Hour), KeepFinished: Duration(7 * day),

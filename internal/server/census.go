@@ -7,29 +7,48 @@ import (
 	"sync"
 	"syscall"
 
+	"gridgate/internal/config"
 	"gridgate/internal/overload"
 )
 
-// refusalRoom is how many connections past an address's limit are kept long enough to be told so.
-const refusalRoom = 16
+const (
+	// refusalRoom is how many connections past a limit are kept long enough to be told so.
+	refusalRoom = 16
+	// modestConnections is how many an address may have once three quarters of limits.connections are open.
+	modestConnections = 8
+)
 
 // census counts the open connections of each client address.
 type census struct {
 	mu   sync.Mutex
 	open map[netip.Addr]int
+	all  int
 }
 
-func (c *census) add(addr netip.Addr, delta int) int {
+func (c *census) add(addr netip.Addr, delta int) (own, all int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.open == nil {
 		c.open = map[netip.Addr]int{}
 	}
-	n := c.open[addr] + delta
-	if c.open[addr] = n; n == 0 {
+	own, c.all = c.open[addr]+delta, c.all+delta
+	if c.open[addr] = own; own == 0 {
 		delete(c.open, addr)
 	}
-	return n
+	return own, c.all
+}
+
+// judgeConnection is given the counts with a new connection. It says why that is refused, and by how many it is past the limit.
+func judgeConnection(own, all int, limits *config.Limits) (refusal string, excess int) {
+	// The last quarter is for addresses that have few, so that it takes many of them to shut everybody out.
+	crowding := min(all-(limits.Connections-limits.Connections/4), own-modestConnections)
+	switch excess = max(own-limits.ConnectionsPerAddress, all-limits.Connections, crowding); {
+	case excess <= 0:
+		return "", 0
+	case own > limits.ConnectionsPerAddress:
+		return fmt.Sprintf("your address has %d connections open, which is the limit (limits.connections_per_address)", limits.ConnectionsPerAddress), excess
+	}
+	return "the site has too many connections open (limits.connections)", excess
 }
 
 // public is a listener as clients meet it: through any balancer, and counted with all the others.
@@ -73,11 +92,9 @@ func (l countingListener) Accept() (net.Conn, error) {
 		}
 		from := overload.Origin(addressOf(conn.RemoteAddr()).Addr())
 		counted := &countedConn{tcpConn: tcp, release: sync.OnceFunc(func() { l.clients.add(from, -1) })}
-		open, limit := l.clients.add(from, 1), l.server.current.Load().config.Limits.ConnectionsPerAddress
-		if open > limit {
-			counted.refusal = fmt.Sprintf("your address has %d connections open, which is the limit (limits.connections_per_address)", limit)
-		}
-		if open-refusalRoom <= limit {
+		own, all := l.clients.add(from, 1)
+		var excess int
+		if counted.refusal, excess = judgeConnection(own, all, &l.server.current.Load().config.Limits); excess <= refusalRoom {
 			return counted, nil
 		}
 		counted.Close()

@@ -88,6 +88,24 @@ func TestEachFrontRefusesInItsOwnForm(t *testing.T) {
 	wantWords(t, send(clientAt(g, nil, 2, g.Config.Listen.Ops[0]), "GET", g.Ops+"/healthz", nil), "429 ", "limits.connections_per_address")
 }
 
+func TestConnectionsAreBoundedInAllAndTheLastGoToThoseWithFew(t *testing.T) {
+	t.Parallel()
+	g := rig.Start(t, func(c *config.Config) { c.Limits.Connections = 16 })
+	connect := func(address byte) error { return bind(dial(t, address, g.Config.Listen.LDAP[0]), "") }
+	for range 12 {
+		testenv.Check(t, connect(2))
+	}
+	testenv.WantError(t, connect(2), "(limits.connections)")
+	// The one that was refused may still count.
+	admitted := 0
+	for admitted < 10 && connect(byte(3+admitted)) == nil {
+		admitted++
+	}
+	if admitted != 3 && admitted != 4 {
+		t.Errorf("%d more addresses got in, with 12 of 16 connections taken", admitted)
+	}
+}
+
 func TestOneCallersFloodUsesUpOnlyItsOwnRate(t *testing.T) {
 	t.Parallel()
 	g := rig.Start(t, func(c *config.Config) { c.Limits.RequestsPerSecond, c.Limits.RequestBurst = 1, 2 })
