@@ -16,6 +16,7 @@ import (
 	"gridgate/federation"
 	"gridgate/internal/audit"
 	"gridgate/internal/config"
+	"gridgate/internal/metrics"
 	"gridgate/internal/runas"
 	"gridgate/internal/secret"
 )
@@ -166,7 +167,7 @@ func (c *checker) checkAccounts(mappings []certs.Mapping) {
 
 func (c *checker) checkBackends(ctx context.Context, trust *certs.Trust) {
 	g := &generation{config: c.cfg, trust: trust, log: slog.New(slog.DiscardHandler)}
-	g.stager = g.newStager()
+	g.stager = g.newStager(new(metrics.Traffic))
 	for _, b := range c.cfg.Backends {
 		if trust == nil && b.URL != "" {
 			continue // the trust directory's own fault is reported

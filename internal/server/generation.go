@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -40,7 +39,6 @@ type generation struct {
 	turns    *semaphore.Weighted
 	cache    *cache.Cache
 	history  *staging.History
-	staged   *metrics.Traffic
 	backends []federation.BackendSettings
 	// sharedGASS has one of the discovered backends on each listener.
 	sharedGASS map[gass]*gramsite.Backend
@@ -59,7 +57,7 @@ type generation struct {
 // gateway that has given up root may be unable to read its key again.
 func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err error) {
 	log := s.log
-	g = &generation{config: cfg, log: log, staged: &s.metrics.Staged, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
+	g = &generation{config: cfg, log: log, outbound: outbound.NewPolicy(config.Prefixes(cfg.Outbound.Allow), config.Prefixes(cfg.Outbound.Deny))}
 	if old != nil && old.config.TLS == cfg.TLS {
 		g.trust, g.host = old.trust, old.host
 	} else {
@@ -82,13 +80,12 @@ func (s *Server) load(cfg *config.Config, old *generation) (g *generation, err e
 	if g.cache, g.history = cache.New(cfg.Staging.Cache.Dir, g.log), new(staging.History); old != nil {
 		g.cache, g.history = old.cache, old.history
 	}
-	g.stager = g.newStager()
+	g.stager = g.newStager(&s.metrics.Staged)
 	return g, g.openBackends(old)
 }
 
-func (g *generation) newStager() *staging.Stager {
+func (g *generation) newStager(staged *metrics.Traffic) *staging.Stager {
 	settings := g.config.Staging
-	staged := cmp.Or(g.staged, new(metrics.Traffic))
 	return staging.New(staging.Options{
 		Outbound: g.outbound, Trust: g.trust, LocalRoots: settings.LocalRoots, Retries: settings.Retries, Log: g.log,
 		Turns: g.turns, KnownHosts: settings.KnownHosts, Cache: g.cache, History: g.history, Received: &staged.In, Sent: &staged.Out,
