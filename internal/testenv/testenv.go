@@ -62,6 +62,14 @@ func Root(t testing.TB) string {
 	return ""
 }
 
+// ProjectFile reads a file by its path from the Root.
+func ProjectFile(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(Root(t), path))
+	Check(t, err)
+	return string(text)
+}
+
 // Shared returns a path under ../shared, which holds other people's samples and is not part of the
 // project. The test skips where it is absent.
 func Shared(t testing.TB, name string) string {

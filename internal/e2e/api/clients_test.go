@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -23,8 +21,7 @@ func TestTheManualsCurlCommands(t *testing.T) {
 	testenv.Program(t, "curl", "curl")
 	testenv.Program(t, "jq", "jq")
 	alice := start(t)
-	manual := testenv.Must(os.ReadFile(filepath.Join(testenv.Root(t), "docs", "api.md")))
-	script := string(regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(manual)[1])
+	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(testenv.ProjectFile(t, "docs/api.md"))[1]
 	// With its own certificate, and then through the judge as Bob, whose key is another.
 	for _, address := range []string{alice.URL, alice.as(alice.Bob).relay()} {
 		result := alice.Run(alice.Alice, "/bin/sh", "-ec", strings.ReplaceAll(script, "https://localhost:8443", address))

@@ -22,9 +22,7 @@ var (
 	longFlag = regexp.MustCompile(`--([a-z][a-z-]*)`)
 )
 
-func page(t *testing.T, name string) string {
-	return read(filepath.Join(testenv.Root(t), "docs", name))
-}
+func page(t *testing.T, name string) string { return testenv.ProjectFile(t, "docs/"+name) }
 
 func firstGroups(pattern *regexp.Regexp, text string) (found []string) {
 	for _, match := range pattern.FindAllStringSubmatch(text, -1) {

@@ -18,7 +18,9 @@ var (
 	punctuation = regexp.MustCompile(`[^\w -]`)
 )
 
-func prose(t *testing.T, page string) string { return fenced.ReplaceAllString(read(t, page), "") }
+func prose(t *testing.T, page string) string {
+	return fenced.ReplaceAllString(testenv.ProjectFile(t, page), "")
+}
 
 func anchors(t *testing.T, page string) (all []string) {
 	for _, found := range heading.FindAllStringSubmatch(prose(t, page), -1) {

@@ -4,7 +4,6 @@ package manual_test
 import (
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,10 +12,6 @@ import (
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
-
-func read(t *testing.T, path string) string {
-	return string(testenv.Must(os.ReadFile(filepath.Join(testenv.Root(t), path))))
-}
 
 // filesEnding lists the project's files by their paths from its root.
 func filesEnding(t *testing.T, suffix string) (paths []string) {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"gridgate/internal/testenv"
 )
 
 // quoted matches what a table's row begins with.
@@ -13,11 +15,11 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 	var source strings.Builder
 	for _, path := range filesEnding(t, ".go") {
 		if !strings.HasSuffix(path, "_test.go") {
-			source.WriteString(read(t, path))
+			source.WriteString(testenv.ProjectFile(t, path))
 		}
 	}
 	messages := 0
-	for table := range strings.SplitSeq(read(t, "docs/troubleshooting.md"), "\n\n") {
+	for table := range strings.SplitSeq(testenv.ProjectFile(t, "docs/troubleshooting.md"), "\n\n") {
 		if !strings.HasPrefix(table, "| Message |") {
 			continue
 		}
@@ -34,11 +36,11 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 }
 
 func TestTroubleshootingExplainsEveryErrorCode(t *testing.T) {
-	codes := regexp.MustCompile(`\bCode = ("[a-z-]+")`).FindAllStringSubmatch(read(t, "federation/job/error.go"), -1)
+	codes := regexp.MustCompile(`\bCode = ("[a-z-]+")`).FindAllStringSubmatch(testenv.ProjectFile(t, "federation/job/error.go"), -1)
 	if len(codes) == 0 {
 		t.Error("no code was found")
 	}
-	page := read(t, "docs/troubleshooting.md")
+	page := testenv.ProjectFile(t, "docs/troubleshooting.md")
 	for _, code := range codes {
 		if !strings.Contains(page, strings.ReplaceAll(code[1], `"`, "`")) {
 			t.Errorf("the page lacks %s", code[1])

@@ -25,7 +25,7 @@ func TestTheTutorialRunsAsWritten(t *testing.T) {
 	bin := testenv.OpenDir(t, g.Dir, "bin")
 	testenv.Check(t, os.Symlink(testenv.Must(os.Executable()), filepath.Join(bin, rig.Gridgate)))
 
-	page, edits := read(t, "docs/tutorial.md"), ""
+	page, edits := testenv.ProjectFile(t, "docs/tutorial.md"), ""
 	for _, usual := range []string{":8443", ":2119", ":2170", ":9119"} {
 		free := fmt.Sprint(":", rig.FreePort(t))
 		page, edits = strings.ReplaceAll(page, usual, free), edits+"s/"+usual+"$/"+free+"/;"

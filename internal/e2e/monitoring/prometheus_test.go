@@ -18,10 +18,6 @@ import (
 	"gridgate/internal/testenv"
 )
 
-func projectFile(t *testing.T, path string) string {
-	return string(testenv.Must(os.ReadFile(filepath.Join(testenv.Root(t), path))))
-}
-
 func promtool(t *testing.T, input string, args ...string) {
 	t.Helper()
 	tool := exec.CommandContext(t.Context(), testenv.Program(t, "promtool", "prometheus"), args...)
@@ -40,8 +36,8 @@ func TestTheAlertsFireWhenTheyShould(t *testing.T) {
 func TestTheRulesAndTheManualNameRealMetrics(t *testing.T) {
 	t.Parallel()
 	namesIn := func(text string) []string { return regexp.MustCompile(`\bgridgate_\w+`).FindAllString(text, -1) }
-	scraped, manual := scrape(t, busyGateway(t)), namesIn(projectFile(t, "docs/monitoring.md"))
-	for _, name := range slices.Concat(manual, namesIn(projectFile(t, "deploy/monitoring/alerts.yml"))) {
+	scraped, manual := scrape(t, busyGateway(t)), namesIn(testenv.ProjectFile(t, "docs/monitoring.md"))
+	for _, name := range slices.Concat(manual, namesIn(testenv.ProjectFile(t, "deploy/monitoring/alerts.yml"))) {
 		if !slices.Contains(namesIn(scraped), name) {
 			t.Errorf("there is no metric %s", name)
 		}
@@ -92,7 +88,7 @@ func TestPrometheusHasDataForEveryPanel(t *testing.T) {
 			} `json:"targets"`
 		} `json:"panels"`
 	}
-	filled := strings.NewReplacer("$job", "gridgate", "$__rate_interval", "1m").Replace(projectFile(t, "deploy/monitoring/grafana-dashboard.json"))
+	filled := strings.NewReplacer("$job", "gridgate", "$__rate_interval", "1m").Replace(testenv.ProjectFile(t, "deploy/monitoring/grafana-dashboard.json"))
 	testenv.Check(t, json.Unmarshal([]byte(filled), &dashboard))
 	testenv.WantEqual(t, len(dashboard.Panels) > 0, true)
 	prometheus := startPrometheus(t, busyGateway(t))
