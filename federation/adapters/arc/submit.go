@@ -31,16 +31,19 @@ const (
 	launchFile   = "launch.sh"
 	launchScript = `left=$1 copies=
 [ -e ` + startFile + ` ] || exit 0
-trap 'kill $copies' TERM INT HUP XCPU
+# The number of a copy that has ended may be a stranger's by now.
+lives() { kill -0 "$1" && ! { read -r _ _ _ parent _ <"/proc/$1/stat" && [ "$parent" != $$ ]; }; } 2>/dev/null
+stop() { for pid in $copies; do lives "$pid" && kill "$pid"; done; }
+trap stop TERM INT HUP XCPU
 while [ $((left -= 1)) -ge 0 ]; do
 	/bin/sh ` + parcel.ScriptFile + ` &
 	copies="$copies $!"
 done
-(while [ -e ` + startFile + ` ]; do sleep 1; done; kill $copies) >/dev/null 2>&1 &
+(while [ -e ` + startFile + ` ]; do sleep 1; done; stop) >/dev/null 2>&1 &
 for copy in $copies; do
-	while kill -0 "$copy" 2>/dev/null; do wait "$copy"; done
+	while lives "$copy"; do wait "$copy"; done
 done
-kill $! 2>/dev/null
+lives $! && kill $!
 exit 0
 `
 	// choiceRecord holds the id of the one job at the site that may be started, or nothing if none may.

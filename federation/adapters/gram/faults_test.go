@@ -81,6 +81,20 @@ func TestOutputThatFoundTheGatewayDownIsSentAgain(t *testing.T) {
 	})
 }
 
+// A busy host soon gives the number of a program that has ended to another. Here the first job writes that in itself.
+func TestTheEndOfAJobSparesWhoeverHasItsNumberNow(t *testing.T) {
+	t.Parallel()
+	p, s := startGridgate(t), fedtest.New(t)
+	run(s, p.open(t))
+	gate := testenv.NewGate(t, s.Shared, "gate")
+	bystander := counted(s, "echo $$ >"+s.Shared+"/pid; "+gate.Wait())
+	gate.Reached()
+	ended := s.Await(s.Accept(fedtest.Shell("until [ -s ../state/copy1/pid ]; do :; done; cp "+s.Shared+"/pid ../state/copy1/pid")), job.Finished)
+	testenv.WantEqual(t, ended.ExitCode, new(0))
+	gate.Open()
+	wantRanOnce(t, s, bystander)
+}
+
 func TestAJobThatCouldNotFetchItsInputsIsOfferedAgain(t *testing.T) {
 	atBoth(t, func(t *testing.T, p *peer, s *fedtest.Site) {
 		// The site is given a port on which the first gateway does not listen, and the second does.

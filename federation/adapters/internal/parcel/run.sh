@@ -33,12 +33,17 @@ gg_watch() {
 	trap '' TERM INT HUP XCPU
 	echo $! >"$gg_own/pid"
 	wait $!
-	echo $? >"$gg_own/code"
+	gg_code=$?
+	# This ends what the program has left. While its group has members, no other process can get its number.
+	kill -0 $! 2>/dev/null || kill -s KILL -- "-$!" 2>/dev/null
+	echo $gg_code >"$gg_own/code"
 	gg_measure >"$gg_own/used"
 }
 
-gg_signal_group() { read -r gg_pid <"$gg_own/pid" && kill -s "$1" -- "-$gg_pid"; } 2>/dev/null
-gg_signal() { gg_signal_group "$1" || kill -s "$1" "$gg_pid" 2>/dev/null; }
+# Once the program has ended, its number may be another job's.
+gg_signal() {
+	[ ! -e "$gg_own/code" ] && read -r gg_pid <"$gg_own/pid" && { kill -s "$1" -- "-$gg_pid" || kill -s "$1" "$gg_pid"; }
+} 2>/dev/null
 
 # gg_sleep ends its sleep too when it is told to end.
 gg_sleep() {
@@ -106,7 +111,7 @@ if [ -f state/sound ] && [ -z "$gg_stopped" ] && [ "$gg_copy" -le "$gg_processes
 	elif [ "$gg_code" != 0 ]; then
 		gg_outcome exit "$gg_code"
 	fi
-	gg_signal_group KILL
+	gg_signal KILL
 fi
 trap '' TERM INT HUP XCPU
 [ -z "$gg_helpers" ] || kill $gg_helpers 2>/dev/null
