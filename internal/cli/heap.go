@@ -10,9 +10,9 @@ import (
 )
 
 // A ballast lets that much more garbage gather before the collector runs. A gateway keeps its jobs in the store, so its
-// heap is so small that under load the collector would hardly rest.
+// heap is so small that under load the collector would hardly rest. More would scatter what outlasts a burst, and show as memory.
 const (
-	restingBallast, burstBallast = 4 << 20, 32 << 20
+	restingBallast, burstBallast = 4 << 20, 12 << 20
 	// burstGap is the most between two collections that shows a burst.
 	burstGap = 100 * time.Millisecond
 )
