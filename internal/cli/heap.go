@@ -9,13 +9,9 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// A ballast lets that much more garbage gather before the collector runs. A gateway keeps its jobs in the store, so its
-// heap is so small that under load the collector would hardly rest. More would scatter what outlasts a burst, and show as memory.
-const (
-	restingBallast, burstBallast = 4 << 20, 12 << 20
-	// burstGap is the most between two collections that shows a burst.
-	burstGap = 100 * time.Millisecond
-)
+// ballastBytes is how much more garbage may gather before the collector runs. A gateway keeps its jobs in the store, so
+// its heap is so small that under load the collector would hardly rest. More would save little, and show as memory.
+const ballastBytes = 4 << 20
 
 // ballast is never touched, and so takes no memory itself.
 var ballast []byte
@@ -23,7 +19,7 @@ var ballast []byte
 // tuneCollector also makes it work harder under a cgroup's cap, before the kernel steps in. Its error says that there is none.
 func tuneCollector() error {
 	if ballast == nil {
-		ballast = make([]byte, restingBallast)
+		ballast = make([]byte, ballastBytes)
 	}
 	_, err := memlimit.Set(memlimit.WithRatio(0.8))
 	return err
@@ -35,13 +31,9 @@ const quietAfter = 2 * time.Second
 // trimAfterBursts gives memory back to the system once a burst is over, which the runtime would take minutes to do.
 func trimAfterBursts(ctx context.Context) {
 	for nextCollection(ctx, nil) {
-		var more []byte
-		for last := time.Now(); nextCollection(ctx, time.After(quietAfter)); last = time.Now() {
-			if more == nil && time.Since(last) < burstGap {
-				more = make([]byte, burstBallast)
-			}
+		for busy := true; busy; {
+			busy = nextCollection(ctx, time.After(quietAfter))
 		}
-		runtime.KeepAlive(more)
 		runtime.GC() // pools keep their contents through one collection
 		debug.FreeOSMemory()
 	}
