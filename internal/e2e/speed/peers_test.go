@@ -99,7 +99,13 @@ func BenchmarkARC(b *testing.B) {
 		s.whole(generator.Clean(b.Context()))
 		lister := testenv.Must(client.New(client.Options{URL: url, Trust: s.Trust(), Credential: func() *certs.Credential { return s.Alice.Proxy }}))
 		defer lister.Close()
-		poll(b, "the jobs to be removed", func() bool { return len(testenv.Must(lister.States(b.Context()))) == 0 })
+		poll(b, "the jobs to be removed", func() bool {
+			left, err := lister.States(b.Context())
+			if err != nil {
+				b.Log(err) // A-REX now and then garbles a handshake
+			}
+			return err == nil && len(left) == 0
+		})
 		return []float64{accepted.PerSecond, completed.PerSecond, latency.MedianMS, answered.PerSecond}
 	}
 	for range *rounds {
