@@ -184,29 +184,20 @@ func heldRequests(b *testing.B, most int) {
 }
 
 // heldPlacement runs the core in this process, since a real backend's cost would hide that of placement. Each
-// round adds a backend, and lasts until its slots are filled.
+// round opens the drained backend of a fresh copy, and lasts until its slots are filled.
 func heldPlacement(b *testing.B, most int) {
 	placed, owner, slots := newRow(b, "held-placement", most, "held"), newSite(b).Alice.DN, min(scaled(2000), most/100)
-	open := func(jobs int) *fedtest.Site {
-		s := fedtest.New(b)
+	measure := func(jobs int) float64 {
+		s, taker := fedtest.New(b), &sink{slots: slots}
 		copyStore(b, pileOf(b, owner, jobs).store(), filepath.Join(s.Dir, "store"))
-		return s.Start((&sink{slots: 1}).named(backend))
-	}
-	measure := func(s *fedtest.Site, round int) float64 {
-		fill(b, s, owner, slots)
-		syscall.Sync() // or this side would pay for the session directories of the other
+		defer s.Start(taker.named(backend)).Stop() // or it would take time from the other side
 		runtime.GC()
-		added := &sink{slots: slots}
-		s.Settings.Backends = append(s.Settings.Backends, added.named(fmt.Sprint("added", round)))
 		began := time.Now()
-		s.Reconfigure(b.Context(), s.Settings)
-		poll(b, "the slots to be filled", func() bool { return added.taken.Load() >= int64(slots) })
-		perSecond := float64(slots) / time.Since(began).Seconds()
-		poll(b, "the jobs to run", func() bool { return s.Slots().Running == (round+1)*slots })
-		return perSecond
+		testenv.Check(b, s.SetDrained(b.Context(), s.Admin, backend, false))
+		poll(b, "the slots to be filled", func() bool { return taker.taken.Load() >= int64(slots) })
+		return float64(slots) / time.Since(began).Seconds()
 	}
-	full, few := open(most), open(most/100)
-	for round := range *rounds {
-		placed.add(measure(full, round), measure(few, round))
+	for range *rounds {
+		placed.add(measure(most), measure(most/100))
 	}
 }
