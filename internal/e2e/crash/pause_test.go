@@ -16,9 +16,9 @@ import (
 
 // A job that its owner has removed leaves the least behind that could stop a sleeper.
 var sleepers = map[string]traffic.Order{
-	"fork":          {Front: traffic.WSGRAM, Queue: "here", Staged: true, Callback: true},
+	"fork":          {Front: traffic.WSGRAM, Queue: "here", Staged: true, Callback: true, Then: lasting},
 	"fork removed":  {Front: traffic.BES, Queue: "here", Clean: true},
-	"lower":         {Front: traffic.BES, Queue: "lower", Staged: true},
+	"lower":         {Front: traffic.BES, Queue: "lower", Staged: true, Then: lasting},
 	"lower removed": {Front: traffic.BES, Queue: "lower", Clean: true},
 }
 

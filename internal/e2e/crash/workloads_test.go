@@ -22,9 +22,12 @@ type workload struct {
 	run  func(ctx context.Context, s *site) error
 }
 
+// lasting is long enough to be seen running. A job that is over at once passes other points, so both kinds are swept.
+const lasting = "sleep 0.1"
+
 var workloads = []workload{
-	{"staged", ordering(traffic.Order{Front: traffic.WSGRAM, Queue: "here", Staged: true, Callback: true, Clean: true})},
-	{"two-phase", ordering(traffic.Order{Front: traffic.GRAM, Queue: "here", Callback: true})},
+	{"staged", ordering(traffic.Order{Front: traffic.WSGRAM, Queue: "here", Staged: true, Callback: true, Clean: true, Then: lasting})},
+	{"two-phase", ordering(traffic.Order{Front: traffic.GRAM, Queue: "here", Callback: true, Then: lasting})},
 	{"keyless", ordering(traffic.Order{Front: traffic.ARC, Queue: "here"})},
 	{"lower", ordering(traffic.Order{Front: traffic.BES, Queue: "lower", Upload: true, Staged: true})},
 	{"cancelled", cancelled},
