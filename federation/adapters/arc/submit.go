@@ -31,8 +31,8 @@ const (
 	launchFile   = "launch.sh"
 	launchScript = `left=$1 copies=
 [ -e ` + startFile + ` ] || exit 0
-# The number of a copy that has ended may be a stranger's by now.
-lives() { kill -0 "$1" && ! { read -r _ _ _ parent _ <"/proc/$1/stat" && [ "$parent" != $$ ]; }; } 2>/dev/null
+# The number of a copy that has ended may be a stranger's by now. Its parent tells, while this script lives.
+lives() { kill -0 "$1" && ! { read -r _ _ _ parent _ <"/proc/$1/stat" && [ "$parent" != $$ ] && kill -0 $$; }; } 2>/dev/null
 stop() { for pid in $copies; do lives "$pid" && kill "$pid"; done; }
 trap stop TERM INT HUP XCPU
 while [ $((left -= 1)) -ge 0 ]; do
